@@ -1,0 +1,16 @@
+"""From a loan history and today's listings to the orders to place."""
+
+import os
+
+# The libraries underneath report usage unless told otherwise before they are imported.
+os.environ.update(
+    DO_NOT_TRACK="1",
+    PREFECT_SERVER_ANALYTICS_ENABLED="false",
+    PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
+    DVC_NO_ANALYTICS="1",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    GX_ANALYTICS_ENABLED="false",
+    EVIDENTLY_DISABLE_TELEMETRY="1",
+)
+
+__version__ = "0.1.0"

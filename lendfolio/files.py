@@ -1,0 +1,55 @@
+"""Writing files so that a crash leaves the old one whole and a spreadsheet runs nothing in them."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+FORMULA_START = r"[=+\-@\t\r]"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft beside `path`, and rename it over `path` once it is whole and on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    try:
+        yield draft
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(text: str, path: Path) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def write_json(content: Any, path: Path) -> None:
+    write_text(json.dumps(content, indent=2, default=str) + "\n", path)
+
+
+def write_parquet(table: pl.DataFrame, path: Path) -> None:
+    with replacing(path) as draft:
+        table.write_parquet(draft, compression="lz4")
+
+
+def write_csv(table: pl.DataFrame, path: Path) -> None:
+    with replacing(path) as draft:
+        defused(table).write_csv(draft)
+
+
+def defused(table: pl.DataFrame) -> pl.DataFrame:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    return table.with_columns(pl.col(pl.String).str.replace(f"^('*{FORMULA_START})", "'$1"))
+
+
+def restored(text: pl.Expr) -> pl.Expr:
+    """Undo `defused`, so that an id survives a trip through one of our own files."""
+    return text.str.replace(f"^'('*{FORMULA_START})", "$1")

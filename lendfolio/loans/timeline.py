@@ -1,0 +1,133 @@
+"""What was known about each loan on a given date."""
+
+from datetime import date, timedelta
+
+import polars as pl
+
+from lendfolio.errors import InputError, SettingsError
+from lendfolio.loans import schedule
+from lendfolio.loans.selection import matching
+from lendfolio.settings.history import HistorySettings
+
+RUNNING = pl.col("status").is_in(["current", "late"])
+
+
+def month(column: str) -> pl.Expr:
+    """A date as a count of months, so that a difference is an age."""
+    return pl.col(column).dt.year() * 12 + pl.col(column).dt.month().cast(pl.Int32) - 1
+
+
+def month_of(day: date) -> int:
+    return day.year * 12 + day.month - 1
+
+
+def first_day(month_count: int) -> date:
+    return date(month_count // 12, month_count % 12 + 1, 1)
+
+
+def snapshot_date(loans: pl.DataFrame) -> date:
+    latest: date = loans.select(pl.col("snapshot_date").max()).item()
+    return latest
+
+
+def observe(loans: pl.DataFrame, settings: HistorySettings | None = None) -> pl.DataFrame:
+    """Turn loans into a *book*: the same rows as they stood on `settings.as_of`, with what they have shown so far.
+
+    Added columns:
+
+    - `months_paid`: the months that the loan is known to have got through. A default falls in the next one.
+    - `months_behind`: zero unless the loan is late.
+    - `default_chance`: 1 if it has defaulted, its chance of doing so if it is late, and otherwise 0.
+    - `recovery_due`: it has defaulted too recently for its recoveries to have arrived.
+    - `observed_until`: the first day of the last month whose outcomes the row shows.
+    """
+    settings = settings or HistorySettings()
+    loans = loans.filter(pl.col("status") != "listed")
+    if loans.is_empty():
+        raise InputError("The history has no issued loans. Give a loan book with outcomes, not listings.")
+    book = loans.with_columns(
+        observed_until=pl.col("snapshot_date").dt.month_start(),
+        recovery_due=(pl.col("status") == "defaulted")
+        & (pl.col("recoveries") == 0)
+        & (_last_paid_month() + schedule.RECOVERY_DELAY > month("snapshot_date")),
+    )
+    if settings.as_of:
+        book = _rewind(book, settings.as_of, settings.charge_off_lag)
+
+    is_late = pl.col("status") == "late"
+    missed = pl.max_horizontal(1, month("observed_until") - _last_paid_month(), (pl.col("days_late") + 29) // 30)
+    chances = dict(enumerate((0.0, *settings.late_default_chance)))
+    return book.with_columns(
+        months_paid=(_last_paid_month() - month("issue_date")).clip(lower_bound=0),
+        months_behind=pl.when(is_late).then(missed).otherwise(0).cast(pl.Int32),
+    ).with_columns(
+        default_chance=pl.when(pl.col("status") == "defaulted")
+        .then(1.0)
+        .otherwise(pl.col("months_behind").replace_strict(chances, default=settings.late_default_chance[-1]))
+    )
+
+
+def restrict(book: pl.DataFrame, settings: HistorySettings) -> pl.DataFrame:
+    """The part of the book that the user wants the model to learn from."""
+    if settings.issued_from:
+        book = book.filter(pl.col("issue_date") >= settings.issued_from)
+    if settings.issued_until:
+        book = book.filter(pl.col("issue_date") <= settings.issued_until)
+    if settings.where:
+        book = book.filter(matching(book, settings.where, "history.where"))
+    if book.is_empty():
+        raise SettingsError("No loan is left to learn from. Widen history.issued_from, issued_until or where.")
+    return book
+
+
+def _last_paid_month() -> pl.Expr:
+    return pl.coalesce(month("last_payment_date"), month("issue_date"))
+
+
+def _rewind(book: pl.DataFrame, as_of: date, lag: int) -> pl.DataFrame:
+    """Forget everything after `as_of`.
+
+    A later snapshot does not show which loans were late and recovered, so the last `lag` months cannot be told
+    apart from the future: observation ends before them, for repayments as for defaults.
+    """
+    snapshot = snapshot_date(book)
+    if month_of(as_of) > month_of(snapshot):
+        raise SettingsError(f"The as-of date {as_of} is after the book's snapshot, {snapshot}. Give an earlier one.")
+    # Many books date events by the month, so only a month that is over counts as known.
+    known = month_of(as_of + timedelta(days=1)) - 1
+    end = known + 1 - lag
+    already_true = pl.col("snapshot_date") <= as_of
+    later = book.filter(~already_true, month("issue_date") <= known)
+
+    age = (end - month("issue_date")).clip(lower_bound=0)
+    repaid = (pl.col("status") == "repaid") & (_last_paid_month() <= end)
+    defaulted = pl.col("status").is_in(["defaulted", "late"]) & (_last_paid_month() + 1 <= end)
+    recovered = (repaid | defaulted) & (_last_paid_month() + schedule.RECOVERY_DELAY <= known)
+    rate, term, amount = (later[name].to_numpy() for name in ("interest_rate", "term_months", "amount"))
+    payments = later.select(pl.min_horizontal(age, pl.col("term_months"))).to_series().to_numpy()
+
+    def if_closed(column: str, running: pl.Expr | pl.Series | None) -> pl.Expr:
+        return pl.when(repaid | defaulted).then(pl.col(column)).otherwise(running).alias(column)
+
+    rewound = later.with_columns(
+        if_closed("paid", pl.Series(amount * schedule.payment(rate, term) * payments)),
+        if_closed("last_payment_date", pl.when(age > 0).then(pl.lit(first_day(end)))),
+        if_closed("service_fees", None),
+        pl.when(recovered).then(pl.col("recoveries", "collection_fees")).otherwise(0.0),
+        status=pl.when(repaid)
+        .then(pl.lit("repaid"))
+        .when(defaulted)
+        .then(pl.lit("defaulted"))
+        .otherwise(pl.lit("current")),
+        balance=pl.when(repaid | defaulted)
+        .then(0.0)
+        .otherwise(pl.Series(amount * schedule.balance(rate, term, payments))),
+        days_late=pl.lit(None, pl.Int32),
+        recovery_due=defaulted & ~recovered,
+        snapshot_date=pl.lit(as_of),
+        observed_until=pl.lit(first_day(end)),
+    )
+    book = pl.concat([book.filter(already_true), rewound])
+    if book.is_empty():
+        raise SettingsError(f"No loan was issued before the as-of date {as_of}. Give a later one.")
+    return book
