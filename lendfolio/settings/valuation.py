@@ -1,0 +1,10 @@
+from typing import Literal
+
+from pydantic import Field
+
+from lendfolio.settings.base import Settings
+
+
+class ValuationSettings(Settings):
+    fusion: Literal["residual", "fitted", "correlation"] = "residual"
+    record_prior_loans: float = Field(10, ge=0)

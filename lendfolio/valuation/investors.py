@@ -1,0 +1,141 @@
+"""What a loan's backers say about it: the composition score."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from lendfolio.loans.cashflows import as_return, cash_received
+from lendfolio.loans.schedule import RECOVERY_DELAY, Floats
+from lendfolio.loans.timeline import month
+
+SEASONING = 12  # months before a loan enters a record; younger ones have shown only their earliest defaults
+PAIRS_AT_ONCE = 200_000_000
+NEVER = 2**30
+
+
+@dataclass(frozen=True)
+class InvestorRecords:
+    """With e_ij the money that investor i has in loan j, and s_ij their share of it:
+
+        R_i, P_i = the e-weighted mean and deviation of i's past returns
+        J_ik     = loans that both i and k funded / loans that either funded
+        score_j  = Σ_i s_ij R_i / √(Σ_i Σ_k s_ij s_kj J_ik P_i P_k)
+
+    Everything is as it was known before the month in which loan j was listed: a loan not known by then to have
+    ended counts as paying its rate. A record also holds `prior_loans` of the whole market's, so that a thin one says
+    little.
+    """
+
+    loans: pl.DataFrame  # loan_id, listed, issued, known, rate, earned; in order of listing
+    stakes: pl.DataFrame  # loan_id, investor_id, amount
+    prior_loans: float = 10
+
+    @classmethod
+    def of(
+        cls, book: pl.DataFrame, bids: pl.DataFrame, service_fee: float = 0.01, lag: int = 5, prior_loans: float = 10
+    ) -> Self:
+        last_paid = month("issue_date") + pl.col("months_paid")
+        loans = book.select(
+            "loan_id",
+            listed=pl.coalesce(month("listed_date"), month("issue_date")),
+            issued=month("issue_date"),
+            known=pl.when(pl.col("status") == "repaid")
+            .then(last_paid)
+            .when(pl.col("status") == "defaulted")
+            .then(last_paid + max(lag, RECOVERY_DELAY))
+            .otherwise(NEVER),
+            rate="interest_rate",
+            earned=as_return(cash_received(book, service_fee), book),
+        )
+        stakes = bids.select("loan_id", "investor_id", "amount").join(loans, "loan_id", "semi", maintain_order="left")
+        return cls(loans.join(stakes, "loan_id", "semi").sort("listed", "loan_id"), stakes, prior_loans)
+
+    def past_scores(self) -> pl.DataFrame:
+        """`loan_id, composition` for the book's own loans that have bids."""
+        return self._scores(self.loans, self.stakes)
+
+    def scores(self, listings: pl.DataFrame, bids: pl.DataFrame) -> pl.DataFrame:
+        """`loan_id, composition` for the listings that have bids."""
+        latest = self.loans.select(pl.col("listed").max()).item() or 0
+        listed = pl.coalesce(month("listed_date"), month("issue_date"), latest + 1)
+        wanted = listings.select("loan_id", listed=listed).join(bids, "loan_id", "semi").unique("loan_id")
+        return self._scores(wanted.sort("listed", "loan_id"), bids.join(wanted, "loan_id", "semi"))
+
+    def _scores(self, wanted: pl.DataFrame, bids: pl.DataFrame) -> pl.DataFrame:
+        # The busiest investors go first, so that the pairs looked up most often lie together in memory.
+        investors = bids["investor_id"].value_counts().sort("count", "investor_id", descending=True)["investor_id"]
+        past, shares = _matrix(self.stakes, self.loans, investors), _matrix(bids, wanted, investors)
+        shares.data /= np.repeat(shares.sum(axis=1), np.diff(shares.indptr))
+        months, starts = np.unique(wanted["listed"].to_numpy(), return_index=True)
+        groups = [slice(start, stop) for start, stop in zip(starts, [*starts[1:], wanted.height], strict=False)]
+
+        backing, spread = np.zeros(wanted.height), shares.copy()
+        for now, rows in zip(months, groups, strict=True):
+            mean, deviation = self._records(past, now)
+            backing[rows] = shares[rows] @ mean
+            entries = slice(shares.indptr[rows.start], shares.indptr[rows.stop])
+            spread.data[entries] *= deviation[shares.indices[entries]]
+        before = np.searchsorted(self.loans["listed"].to_numpy(), months)
+        variance = _overlap_variance(spread, groups, past.astype(bool).astype(np.float32), before)
+        score = np.divide(backing, np.sqrt(variance), out=np.full(wanted.height, np.nan), where=variance > 1e-12)
+        return wanted.select("loan_id", composition=pl.Series(score, nan_to_null=True))
+
+    def _records(self, past: sparse.csr_array, now: int) -> tuple[Floats, Floats]:
+        """R and P for each investor. Until the market has a history with losses in it, both are unknown."""
+        counts = self.loans["issued"].to_numpy() <= now - SEASONING
+        ended = self.loans["known"].to_numpy() < now
+        if not (counts & ended).any():
+            return np.full(past.shape[1], np.nan), np.full(past.shape[1], np.nan)
+        returns = np.where(ended, self.loans["earned"], self.loans["rate"])
+        powers = counts[:, None] * returns[:, None] ** np.arange(3)
+        sums = past.T @ powers
+        own = np.divide(sums, sums[:, :1], out=np.zeros_like(sums), where=sums[:, :1] > 0)
+        funded = np.bincount(past.indices[np.repeat(counts, np.diff(past.indptr))], minlength=past.shape[1])
+        trust = (funded / np.maximum(funded + self.prior_loans, 1e-12))[:, None]
+        _, mean, square = (trust * own + (1 - trust) * powers[counts].mean(axis=0)).T
+        return mean, np.sqrt(np.maximum(square - mean**2, 0))
+
+    def state(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+def _matrix(stakes: pl.DataFrame, loans: pl.DataFrame, investors: pl.Series) -> sparse.csr_array:
+    """Loans × investors, with several stakes in one loan added up."""
+    row = pl.col("loan_id").cast(pl.Enum(loans["loan_id"]), strict=False).to_physical()
+    column = pl.col("investor_id").cast(pl.Enum(investors), strict=False).to_physical()
+    entries = stakes.select(row.cast(pl.Int32), column.cast(pl.Int32), pl.col("amount").cast(pl.Float64)).drop_nulls()
+    rows, columns, amounts = (series.to_numpy() for series in entries)
+    return sparse.csr_array((amounts, (rows, columns)), shape=(loans.height, investors.len()))
+
+
+def _overlap_variance(
+    spread: sparse.csr_array, groups: list[slice], funded: sparse.csr_array, before: np.ndarray
+) -> Floats:
+    """Σ_i Σ_k w_ij w_kj J_ik for each row j of `spread`, where group g of rows knows the first `before[g]` loans.
+
+    The table of pairs does not fit in memory, so it is built a band of investors at a time, below its diagonal.
+    """
+    variance = np.asarray(spread.multiply(spread).sum(axis=1), dtype=float)
+    investors = spread.shape[1]
+    band = max(1, PAIRS_AT_ONCE // max(investors, 1))
+    for low in range(0, investors, band):
+        high = min(low + band, investors)
+        both, each, done = np.zeros((high - low) * high, np.float32), np.zeros(high, np.float32), 0
+        for rows, known in zip(groups, before, strict=True):
+            new, done = funded[done:known, :high], known
+            pairs = (new[:, low:].T.tocsr() @ new).tocoo()
+            both[pairs.row * high + pairs.col] += pairs.data
+            each += new.sum(axis=0)
+            for loan in range(rows.start, rows.stop):
+                entries = slice(spread.indptr[loan], spread.indptr[loan + 1])
+                who, weight = spread.indices[entries], spread.data[entries]
+                first, last = np.searchsorted(who, (low, high))
+                if first == last:
+                    continue
+                shared = both.take((who[first:last, None] - low) * high + who[:last])
+                overlap = shared / np.maximum(each[who[first:last], None] + each[who[:last]] - shared, 1)
+                variance[loan] += 2 * weight[first:last] @ np.tril(overlap, first - 1) @ weight[:last]
+    return variance
