@@ -1,0 +1,124 @@
+"""Today's listings, the settings and what is owned, put into the terms of the problem."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from lendfolio.errors import SettingsError
+from lendfolio.loans.schedule import Floats
+from lendfolio.portfolio.listings import eligible, valid_scores
+from lendfolio.portfolio.owned import Owned
+from lendfolio.portfolio.problem import Counts, Problem
+from lendfolio.settings.portfolio import EVERY_OTHER, PortfolioSettings
+
+
+@dataclass(frozen=True)
+class Market:
+    """Money is counted in notes. `problem` has no target yet, and asks for all the cash."""
+
+    settings: PortfolioSettings
+    owned: Owned
+    listings: pl.DataFrame
+    left_out: dict[str, int]
+    problem: Problem
+    cap_names: list[str]
+    cautions: list[str]
+    held: float
+    held_gain: float
+    held_variance: float
+
+    @property
+    def returns(self) -> Floats:
+        return self.listings["expected_return"].to_numpy()
+
+    def account_risk(self, n: Counts) -> float:
+        return float(np.sqrt(self.held_variance + self.problem.added_variance(n)) / (self.held + n.sum()))
+
+    def account_return(self, n: Counts) -> float:
+        return float((self.held_gain + self.returns @ n) / (self.held + n.sum()))
+
+    @classmethod
+    def of(cls, scores: pl.DataFrame, settings: PortfolioSettings, owned: Owned | None) -> "Market":
+        scores, owned, note = valid_scores(scores), owned or Owned(), settings.note
+        listings, left_out = eligible(scores, settings)
+        notes = int(whole_notes(owned.cash(settings.budget), note))
+        held, unseen = np.zeros((2, listings.height))
+        if owned.positions.height:
+            mine = listings.select("loan_id").join(owned.positions, on="loan_id", how="left", maintain_order="left")
+            held, unseen = (mine[name].fill_null(0).to_numpy() for name in ("balance", "unseen"))
+        groups, caps, cap_names, cautions = _groups(listings, settings, owned)
+
+        room = np.full(listings.height, max(notes, settings.least_notes))
+        for cause, limit in {
+            "need less than the smallest order": whole_notes(listings["available"].to_numpy() - unseen, note),
+            "already held up to the cap for one loan": whole_notes(settings.loan_cap - held, note),
+            "in a group that is at its cap": caps[groups].min(axis=0, initial=room.max(initial=0)),
+        }.items():
+            left_out[cause] = int(((room >= settings.least_notes) & (limit < settings.least_notes)).sum())
+            room = np.minimum(room, limit)
+        nothing = np.zeros(listings.height)
+        variance, least = listings["risk"].to_numpy() ** 2, np.full(listings.height, settings.least_notes)
+        problem = Problem(variance, nothing, nothing, held / note, least, room, groups, caps, notes)
+
+        # A holding of which nothing is known is taken to be like today's typical listing.
+        balance = owned.positions["balance"].to_numpy() / note
+        gain, risk = (
+            owned.positions[name].fill_null(scores[name].median() or 0.0).to_numpy()
+            for name in ("expected_return", "risk")
+        )
+        if unknown := owned.positions["risk"].null_count():
+            cautions.append(f"Nothing is known of {unknown:,} of the loans held, so they count at the median risk.")
+        usable = room >= least
+        return cls(
+            settings,
+            owned,
+            listings.filter(usable),
+            {cause: count for cause, count in left_out.items() if count},
+            problem[usable],
+            cap_names,
+            cautions,
+            float(balance.sum()),
+            float(balance @ gain),
+            float(balance**2 @ risk**2),
+        )
+
+
+def whole_notes(money: Floats | float, note: float) -> Counts:
+    return np.floor(np.clip(money / note + 1e-9, 0, 1e15)).astype(np.int64)
+
+
+def group_of(column: str) -> pl.Expr:
+    """A loan's group as the settings spell it. Loans without a value form a group of their own."""
+    words = pl.col(column).cast(pl.String).str.strip_chars().str.to_lowercase()
+    return words.str.replace_all(r"\s+", "_").str.replace(r"\.0$", "").fill_null("unknown")
+
+
+def _groups(
+    listings: pl.DataFrame, settings: PortfolioSettings, owned: Owned
+) -> tuple[Counts, Counts, list[str], list[str]]:
+    """Each listing's groups, the notes that each group can still take, the groups' names, and cautions."""
+    groups = np.zeros((len(settings.group_caps), listings.height), np.int64)
+    room: list[float] = []
+    names, cautions = [], []
+    for kind, (column, shares) in enumerate(settings.group_caps.items()):
+        label = column.removesuffix("_months")
+        if column not in listings.columns:
+            raise SettingsError(f"A cap by {label} needs a {column} column in the scores. Add it, or drop the cap.")
+        values = listings.select(group_of(column)).to_series()
+        present = values.unique().sort().to_list()
+        held = dict(owned.positions.group_by(group_of(column)).agg(pl.col("balance").sum()).iter_rows())
+        groups[kind] = len(room) + values.cast(pl.Enum(present)).to_physical().to_numpy().astype(np.int64)
+        for group in present:
+            share = shares.get(group, shares.get(EVERY_OTHER))
+            room.append(np.inf if share is None else share * settings.budget - held.get(group, 0.0))
+            names.append(f"{label} {group.upper() if column in ('grade', 'state') else group}")
+        if absent := sorted(shares.keys() - {EVERY_OTHER, *present, *held}):
+            cautions.append(f"No listing has the {label} {' or '.join(absent)}, so that cap did nothing.")
+        if unknown := owned.positions[column].null_count():
+            cautions.append(f"The {label} of {unknown:,} of the loans held is unknown, so no named group counts them.")
+    caps = np.minimum(
+        whole_notes(np.array(room), settings.note),
+        whole_notes(owned.cash(settings.budget), settings.note) + settings.least_notes,
+    )
+    return groups, caps, names, cautions

@@ -1,0 +1,132 @@
+"""The ways to ask for a portfolio, each reduced to the one problem that the solver knows."""
+
+import heapq
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lendfolio.loans.schedule import Floats
+from lendfolio.portfolio.market import Market
+from lendfolio.portfolio.problem import TOLERANCE, Counts, Problem, Solution
+from lendfolio.portfolio.solver import improve, most_notes, solve
+
+ROUNDING = 1e-13  # lets half at 5% and half at 7% meet a target of 6%
+RETURN_TOLERANCE = 1e-6
+
+
+class Answer(NamedTuple):
+    n: Counts
+    measure: str
+    value: float
+    bound: float  # the best that any allowed choice could do on that measure
+
+
+def aiming(problem: Problem, excess: Floats) -> Problem:
+    return replace(problem, excess=excess + ROUNDING)
+
+
+def fitted(problem: Problem) -> tuple[Problem, Counts]:
+    """The problem for the largest sum that fits, and one way to invest it."""
+    n = most_notes(problem)
+    return replace(problem, notes=int(n.sum())), n
+
+
+def highest(problem: Problem, gains: Floats, known: Counts) -> tuple[Counts, float]:
+    """The choice with the highest mean of `gains`, and a bound on that mean."""
+    linear = replace(problem, variance=0 * gains, reward=gains, slack=RETURN_TOLERANCE * problem.notes / 10)
+    n, bound = improve(linear, known)
+    return n, -bound / problem.notes
+
+
+def least_variance(market: Market, found: Solution) -> Answer:
+    variance = market.problem.added_variance(found.n)
+    held, unit = market.held_variance, market.settings.note**2
+    return Answer(found.n, "variance", (held + variance) * unit, (held + min(max(found.bound, 0), variance)) * unit)
+
+
+def top_return(market: Market, problem: Problem, known: Counts) -> Answer:
+    """The highest return, and among equals the least risk."""
+    n, bound = highest(problem, market.returns, known)
+    n = improve(aiming(problem, market.returns - market.returns @ n / problem.notes), n).n
+    return Answer(n, "return", market.returns @ n / problem.notes, bound)
+
+
+def most_return(market: Market, problem: Problem, safest: Counts, max_risk: float) -> Answer:
+    """Bisect on the target, from a choice that is within the limit."""
+    returns, allowed = market.returns, (max_risk * (market.held + problem.notes)) ** 2 - market.held_variance
+    allowed += 1e-12 * abs(allowed)
+    top = top_return(market, problem, safest)
+    if problem.added_variance(top.n) <= allowed:
+        return top
+    best, low, high, bound = safest, returns @ safest / problem.notes, top.value, top.bound
+    while high - low > RETURN_TOLERANCE:
+        target = (low + high) / 2
+        found = improve(aiming(problem, returns - target), top.n)
+        if problem.added_variance(found.n) <= allowed:
+            best, low = found.n, max(returns @ found.n / problem.notes, target)
+        else:
+            high, bound = target, target if found.bound > allowed else bound
+    return Answer(best, "return", returns @ best / problem.notes, bound)
+
+
+def best_sharpe(market: Market, problem: Problem, top: Answer) -> Answer:
+    """Search the convex hull of (gain, variance), where the best ratio must lie because the ratio is quasi-convex.
+
+    Minimising variance − weight × gain gives a point of the hull and a line that no choice lies below. Between two
+    such points, no choice beats the corner where their lines cross.
+    """
+    returns = market.returns
+    owed = market.settings.risk_free * (market.held + problem.notes) - market.held_gain
+
+    def ratio(gain: float, variance: float) -> float:
+        return (gain - owed) / np.sqrt(max(market.held_variance + variance, 1e-30))
+
+    def sharpe(n: Counts) -> float:
+        return ratio(returns @ n, problem.added_variance(n))
+
+    def touch(weight: float) -> _Tangent:
+        n, bound = improve(replace(problem, reward=weight * returns), top.n)
+        return _Tangent(weight, bound, returns @ n, problem.added_variance(n), n)
+
+    def corner(left: _Tangent, right: _Tangent) -> float:
+        gain = top.bound * problem.notes
+        if np.isfinite(right.weight):
+            gain = min(gain, (left.floor - right.floor) / (right.weight - left.weight))
+        return ratio(gain, left.floor + left.weight * gain)
+
+    safest = touch(0.0)
+    steepest = _Tangent(np.inf, 0.0, returns @ top.n, problem.added_variance(top.n), top.n)
+    best, bound = max(safest.n, top.n, key=sharpe), -np.inf
+    stretches = [(-corner(safest, steepest), safest, steepest)]
+    while stretches and -stretches[0][0] > sharpe(best) * (1 + TOLERANCE / 2):
+        ceiling, left, right = heapq.heappop(stretches)
+        weight = (right.variance - left.variance) / (right.gain - left.gain) if right.gain > left.gain else np.inf
+        if not left.weight * (1 + 1e-9) < weight < right.weight * (1 - 1e-9):
+            bound = max(bound, -ceiling)
+            continue
+        middle = touch(weight)
+        best = max(best, middle.n, key=sharpe)
+        heapq.heappush(stretches, (-corner(left, middle), left, middle))
+        heapq.heappush(stretches, (-corner(middle, right), middle, right))
+    return Answer(best, "Sharpe ratio", sharpe(best), max(bound, sharpe(best), *(-each[0] for each in stretches)))
+
+
+def on_target(problem: Problem, excess: Floats) -> tuple[Solution | None, Counts]:
+    """The least variance that meets the target with the largest sum that fits, or else the choice nearest to it."""
+    if found := solve(aiming(problem, excess)):
+        return found, found.n
+    problem, known = fitted(problem)
+    nearest, _ = highest(problem, excess, known)
+    aimed = aiming(problem, excess)
+    return solve(aimed, nearest if aimed.allows(nearest) else None), nearest
+
+
+class _Tangent(NamedTuple):
+    """No choice has variance − weight × gain below `floor`, and `n` comes nearest."""
+
+    weight: float
+    floor: float
+    gain: float
+    variance: float
+    n: Counts

@@ -1,0 +1,135 @@
+"""A choice of notes as orders in money, checked against every constraint and summarised."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lendfolio.loans.schedule import irr
+from lendfolio.portfolio.forecast import Forecast
+from lendfolio.portfolio.market import Market, group_of
+from lendfolio.portfolio.objectives import Answer
+from lendfolio.portfolio.problem import Counts
+from lendfolio.settings.portfolio import EVERY_OTHER
+
+ORDER_COLUMNS = (
+    *("loan_id", "amount", "expected_return", "risk"),
+    *("grade", "term_months", "interest_rate", "pd", "expiry_date", "review_status", "reasons", "flags"),
+)
+CENT = 0.005
+
+
+@dataclass(frozen=True)
+class Portfolio:
+    """`detailed` has the orders with every column of their listings, whose own amount becomes `listed_amount`."""
+
+    detailed: pl.DataFrame
+    summary: dict[str, Any]
+
+    @property
+    def orders(self) -> pl.DataFrame:
+        return self.detailed.select(name for name in ORDER_COLUMNS if name in self.detailed.columns)
+
+
+def portfolio_of(market: Market, answer: Answer | None, objective: str, forecast: Forecast | None = None) -> Portfolio:
+    settings, cash = market.settings, market.owned.cash(market.settings.budget)
+    n = answer.n if answer else np.zeros(market.listings.height, np.int64)
+    rows = np.flatnonzero(n)[np.argsort(-n[n > 0], kind="stable")]
+    amounts = np.round(n[rows] * float(settings.note), 8)
+    orders = market.listings[rows].drop("listed_amount", strict=False).rename({"amount": "listed_amount"}, strict=False)
+    orders = orders.with_columns(amount=amounts)
+    invested, aimed = float(amounts.sum()), objective == "least_risk"
+    summary: dict[str, Any] = {
+        "objective": objective,
+        "target_return": settings.target_return if aimed and settings.target_irr is None else None,
+        "target_irr": settings.target_irr if aimed else None,
+        "max_risk": None if objective == "best_return" else settings.max_risk,
+        "budget": settings.budget,
+        "placed": round(market.owned.placed, 2),
+        "received": round(market.owned.received, 2),
+        "held": round(market.held * settings.note, 2),
+        "cash": round(cash, 2),
+        "orders": orders.height,
+        "invested": round(invested, 2),
+        "cash_left": round(max(cash - invested, 0.0), 2),
+        "cash_left_reason": _why_cash_is_left(market, n) if cash - invested >= CENT or not answer else None,
+        **dict.fromkeys(("expected_return", "risk", "sharpe", "irr", "account_risk", "optimality")),
+        "listings": market.listings.height + sum(market.left_out.values()),
+        "left_out": market.left_out,
+        "full_groups": full_groups(market, n) if answer else [],
+        "cautions": market.cautions,
+    }
+    if answer:
+        gain = float(amounts @ orders["expected_return"].to_numpy() / invested)
+        risk = float(np.linalg.norm(amounts * orders["risk"].to_numpy()) / invested)
+        summary |= {
+            "expected_return": gain,
+            "risk": risk,
+            "sharpe": (gain - settings.risk_free) / risk if risk else None,
+            "irr": irr(np.r_[-invested, amounts @ forecast.cash_by_age(orders)]) if forecast else None,
+            "account_risk": market.account_risk(n),
+            "optimality": _optimality(answer),
+        }
+        if broken := _broken_constraints(orders, summary, market):
+            raise RuntimeError(f"The solver's answer breaks {', '.join(broken)}, so no orders were made.")
+    return Portfolio(orders, summary)
+
+
+def full_groups(market: Market, n: Counts) -> list[str]:
+    problem = market.problem
+    full = (problem.caps - problem.use(n) < market.settings.least_notes) & (problem.caps < problem.notes)
+    return [market.cap_names[group] for group in np.flatnonzero(full)]
+
+
+def _optimality(answer: Answer) -> dict[str, Any]:
+    """The gap is in points for a return, which may be near zero, and otherwise a share of the value."""
+    value, bound = float(answer.value), float(answer.bound)
+    gap = abs(value - bound) / (1.0 if answer.measure == "return" else abs(value) or 1.0)
+    return {"measure": answer.measure, "value": value, "bound": bound, "gap": gap}
+
+
+def _why_cash_is_left(market: Market, n: Counts) -> str:
+    settings, problem = market.settings, market.problem
+    if problem.notes < settings.least_notes:
+        spent = "the budget is already placed, and what is left" if market.owned.placed else "the budget"
+        return f"{spent} is less than the smallest order, ${settings.least_notes * settings.note:,.2f}"
+    if market.listings.is_empty():
+        return "every listing was left out" if market.left_out else "there are no listings"
+    if n.sum() == problem.notes:
+        return f"it is less than one note of ${settings.note:,.2f}"
+    if full := full_groups(market, n):
+        return f"the caps are reached on {', '.join(full)}"
+    if n.sum() == problem.room.sum():
+        return f"each listing has all that it needs, or the cap of ${settings.loan_cap:,.2f} for one loan"
+    return f"it is less than the minimum stake of ${settings.least_notes * settings.note:,.2f}"
+
+
+def _broken_constraints(orders: pl.DataFrame, summary: dict[str, Any], market: Market) -> list[str]:
+    """Checked on the orders themselves, in money, apart from the arithmetic that chose them."""
+    settings, amounts = market.settings, orders["amount"].to_numpy()
+    exposure = orders.select("loan_id", *map(group_of, settings.group_caps), balance="amount")
+    exposure = pl.concat(
+        [exposure, market.owned.positions.select("loan_id", *map(group_of, settings.group_caps), "balance")]
+    )
+
+    def totals(column: str) -> pl.DataFrame:
+        """What the account would have in each loan or group that the orders add to."""
+        return exposure.select(column, pl.col("balance").sum().over(column)).head(orders.height)
+
+    holds = {
+        "the budget": summary["invested"] <= summary["cash"] + CENT,
+        "whole notes": np.abs(amounts - np.round(amounts / settings.note) * settings.note).max() < 1e-6,
+        "the minimum stake": amounts.min() >= (settings.min_stake or settings.note) - CENT,
+        "what listings need": (amounts <= orders["available"].to_numpy() + CENT).all(),
+        "the cap for one loan": (totals("loan_id")["balance"] <= settings.loan_cap + CENT).all(),
+        "the target": summary["target_return"] is None or summary["expected_return"] >= settings.target_return - 1e-10,
+        "the target IRR": summary["target_irr"] is None or summary["irr"] >= summary["target_irr"] - 1e-8,
+        "the risk limit": summary["max_risk"] is None or summary["account_risk"] <= summary["max_risk"] + 1e-10,
+    }
+    for column, shares in settings.group_caps.items():
+        holds[f"the cap by {column}"] = all(
+            total <= shares.get(group, shares.get(EVERY_OTHER, np.inf)) * settings.budget + CENT
+            for group, total in totals(column).unique().iter_rows()
+        )
+    return [name for name, held in holds.items() if not held]

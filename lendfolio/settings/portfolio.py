@@ -1,0 +1,86 @@
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from lendfolio.settings.base import Settings
+
+CAPPED_COLUMNS = {"grade_cap": "grade", "term_cap": "term_months", "purpose_cap": "purpose", "state_cap": "state"}
+EVERY_OTHER = "*"
+MOST_NOTES = 10_000_000
+
+
+def _fraction(value: Any, whole_allowed: bool) -> float:
+    text = str(value).strip()
+    percent = text.endswith("%")
+    try:
+        fraction = float(text[:-1].strip() + "e-2" if percent else text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a rate. Write it like 6% or 0.06") from None
+    if not math.isfinite(fraction) or abs(fraction) < 1 or (whole_allowed and fraction == 1):
+        return fraction
+    if percent:
+        raise ValueError(f"{text} is too large. Give a rate below 100%")
+    raise ValueError(
+        f"{text} would mean {fraction:,.0%}. Did you mean {fraction:g}%? Write that, or {fraction / 100:g}"
+    )
+
+
+Rate = Annotated[float, BeforeValidator(lambda value: _fraction(value, whole_allowed=False))]
+Share = Annotated[float, Field(ge=0), BeforeValidator(lambda value: _fraction(value, whole_allowed=True))]
+Money = Annotated[float, Field(gt=0)]
+
+
+class PortfolioSettings(Settings):
+    """What to aim for, and what may be bought."""
+
+    budget: Money = 15_000  # all the money put into the account, lent or not
+    objective: Literal["least_risk", "most_return", "best_sharpe"] = "least_risk"
+    target_return: Rate = 0.06
+    target_irr: Rate | None = None  # takes the place of target_return
+    max_risk: Rate | None = Field(None, ge=0)
+    risk_free: Rate = 0.025
+    note: float = Field(25, ge=0.01)
+    min_stake: Money | None = None  # one note
+    max_per_loan: Money | None = None  # 5% of the budget, and at least the minimum stake
+    # Shares of the budget: one for every group, or {group: share} with "*" for every other group.
+    grade_cap: dict[str, Share] = {}
+    term_cap: dict[str, Share] = {}
+    purpose_cap: dict[str, Share] = {}
+    state_cap: dict[str, Share] = {}
+    where: str | None = None
+    keep_flagged: bool = False
+    keep_expired: bool = False
+    default_correlation: Rate = Field(0.05, ge=0)
+
+    @property
+    def least_notes(self) -> int:
+        return max(math.ceil((self.min_stake or 0) / self.note - 1e-9), 1)
+
+    @property
+    def loan_cap(self) -> float:
+        return self.max_per_loan or max(self.budget / 20, self.least_notes * self.note)
+
+    @property
+    def group_caps(self) -> dict[str, dict[str, float]]:
+        """The caps in force, by the column that they apply to."""
+        return {column: getattr(self, name) for name, column in CAPPED_COLUMNS.items() if getattr(self, name)}
+
+    @field_validator(*CAPPED_COLUMNS, mode="before")
+    @classmethod
+    def _by_group(cls, cap: Any) -> dict[str, Any]:
+        if not isinstance(cap, dict):
+            return {} if cap is None else {EVERY_OTHER: cap}
+        return {"_".join(str(group).lower().split()): share for group, share in cap.items()}
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.budget / self.note > MOST_NOTES:
+            raise ValueError(f"the budget is more than {MOST_NOTES:,} notes. Raise the size of a note")
+        if self.loan_cap < (least := self.least_notes * self.note) - 1e-9:
+            raise ValueError(f"max_per_loan, {self.loan_cap:g}, is below the smallest order, {least:g}. Raise it")
+        if self.objective == "most_return" and self.max_risk is None:
+            raise ValueError("the objective most_return needs a limit. Set max_risk")
+        if self.objective == "best_sharpe" and self.max_risk is not None:
+            raise ValueError("the objective best_sharpe takes no max_risk. Unset it, or choose most_return")
+        return self
