@@ -44,6 +44,8 @@ class Forecast:
 
 
 def added(total: Floats, more: Floats) -> Floats:
-    """The sum of two streams of cash that start together."""
-    months = max(len(total), len(more))
-    return np.pad(total, (0, months - len(total))) + np.pad(more, (0, months - len(more)))
+    """The sum of streams of cash that start together. Months run along the last axis."""
+    shorter, longer = sorted((total, more), key=lambda cash: cash.shape[-1])
+    longer = longer.astype(float)
+    longer[..., : shorter.shape[-1]] += shorter
+    return longer

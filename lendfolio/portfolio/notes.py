@@ -1,5 +1,7 @@
 """An investor's share of the loans in a book, and where each stands."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
@@ -7,8 +9,8 @@ from lendfolio.loans import cashflows, schedule
 from lendfolio.loans.cashflows import Economics
 from lendfolio.loans.lifetimes import Lifetimes
 from lendfolio.loans.schedule import RECOVERY_DELAY, Floats
-from lendfolio.loans.timeline import RUNNING, month
-from lendfolio.portfolio.forecast import added
+from lendfolio.loans.timeline import RUNNING
+from lendfolio.portfolio.forecast import CHUNK, Forecast, added
 from lendfolio.portfolio.listings import checked, refuse
 from lendfolio.settings.portfolio import CAPPED_COLUMNS
 
@@ -40,43 +42,50 @@ def held_notes(stakes: pl.DataFrame, book: pl.DataFrame) -> pl.DataFrame:
     return notes.with_columns(promised=pl.coalesce("promised", "^expected_return$"))
 
 
-def valued(notes: pl.DataFrame, lifetimes: Lifetimes, economics: Economics) -> tuple[pl.DataFrame, Floats]:
-    """Each note's figures in money, and the cash of them all by months since each was issued (0 is the outlay)."""
-    stake, fee = notes["stake"].to_numpy(), economics.service_fee
-    rate, term = cashflows.terms(notes)
+def valued(notes: pl.DataFrame, forecast: Forecast) -> Iterator[tuple[pl.DataFrame, Floats]]:
+    """Chunk by chunk: each note's figures in money, and its cash, past and expected, by age (column 0 is month 1)."""
+    for chunk, lifetimes in forecast.in_chunks(notes.filter(RUNNING)):
+        yield _running(chunk, lifetimes, forecast.economics)
+    for chunk in notes.filter(~RUNNING).iter_slices(CHUNK):
+        yield _closed(chunk, forecast.economics)
+
+
+def _closed(notes: pl.DataFrame, economics: Economics) -> tuple[pl.DataFrame, Floats]:
+    ended = Lifetimes(np.zeros((notes.height, 1)), np.ones((notes.height, 1)))
+    figures = _figures(notes, cashflows.projected_return(notes, ended, economics)[0], economics)
+    cash = cashflows.past_cash_by_age(notes, economics.service_fee) * notes["stake"].to_numpy()[:, None]
+    cash[np.arange(notes.height), notes["months_paid"].to_numpy() + RECOVERY_DELAY - 1] += figures["to_come"].to_numpy()
+    return figures.with_columns(balance=0.0, loss_to_come=0.0, overdue=0.0, return_ahead=0.0, risk=0.0), cash
+
+
+def _running(notes: pl.DataFrame, lifetimes: Lifetimes, economics: Economics) -> tuple[pl.DataFrame, Floats]:
+    stake, (rate, term) = notes["stake"].to_numpy(), cashflows.terms(notes)
     earned, variance = cashflows.projected_return(notes, lifetimes, economics)
-    life, received = schedule.scheduled_life(rate, term), cashflows.cash_received(notes, fee)
-    to_come = 1 + earned * life - received
+    figures = _figures(notes, earned, economics)
 
-    is_running = notes.select(RUNNING).to_series().to_numpy()
-    running = notes.filter(RUNNING)
-    age, share = cashflows.position(running)
-    ahead = lifetimes[is_running].given(age, running["default_chance"].to_numpy())
-    prices = rate[is_running, None], term[is_running, None]
+    age, share = cashflows.position(notes)
+    ahead = lifetimes.given(age, notes["default_chance"].to_numpy())
     ages = np.arange(ahead.default.shape[1])
-    owed = schedule.balance(*prices, ages) * share[:, None]
-    balance, loss, life_left = np.zeros((3, notes.height))
-    balance[is_running] = owed[np.arange(running.height), age]
-    loss[is_running] = (ahead.default * owed).sum(axis=1) * (1 - economics.recovery_rate)
-    life_left[is_running] = (owed * (ages >= age[:, None])).sum(axis=1) / 12
-
-    future = cashflows.expected_cash_by_age(running, ahead, economics) * (stake[is_running] * share)[:, None]
+    owed = schedule.balance(rate[:, None], term[:, None], ages) * (ages >= age[:, None]) * (stake * share)[:, None]
+    balance, years_owed = owed[np.arange(notes.height), age], np.maximum(owed.sum(axis=1) / 12, 1e-12)
+    future = cashflows.expected_cash_by_age(notes, ahead, economics) * (stake * share)[:, None]
     future *= np.arange(future.shape[1]) >= age[:, None]
-    awaited = np.bincount(notes["months_paid"].to_numpy() + RECOVERY_DELAY - 1, stake * to_come * ~is_running)
-    cash = added(added(stake @ cashflows.past_cash_by_age(notes, fee), future.sum(axis=0)), awaited)
-
-    per_year_left = np.divide(1, life_left, out=np.zeros_like(life_left), where=life_left > 0)
-    figures = notes.select(
-        "loan_id", "status", "stake", "promised", "months_behind", *CAPPED_COLUMNS.values(), issued=month("issue_date")
-    ).with_columns(
-        balance=stake * balance,
-        received=stake * received,
-        to_come=stake * to_come,
-        loss_to_come=stake * loss,
-        overdue=stake * np.minimum(notes["months_behind"].to_numpy() * schedule.payment(rate, term), balance),
-        earned=earned,
+    past = cashflows.past_cash_by_age(notes, economics.service_fee) * stake[:, None]
+    return figures.with_columns(
+        balance=balance,
+        loss_to_come=(ahead.default * owed).sum(axis=1) * (1 - economics.recovery_rate),
+        overdue=np.minimum(notes["months_behind"].to_numpy() * schedule.payment(rate, term) * stake, balance),
         # The return and the risk of the balance over the rest of its schedule, as if it were lent today.
-        return_ahead=(to_come - balance) * per_year_left,
-        risk=np.sqrt(variance) * life * per_year_left,
+        return_ahead=(figures["to_come"].to_numpy() - balance) / years_owed,
+        risk=stake * np.sqrt(variance) * schedule.scheduled_life(rate, term) / years_owed,
+    ), added(past, future)
+
+
+def _figures(notes: pl.DataFrame, earned: Floats, economics: Economics) -> pl.DataFrame:
+    stake = notes["stake"].to_numpy()
+    received = stake * cashflows.cash_received(notes, economics.service_fee)
+    in_all = stake * (1 + earned * schedule.scheduled_life(*cashflows.terms(notes)))
+    kept = notes.select(
+        "loan_id", "issue_date", "status", "stake", "promised", "months_behind", *CAPPED_COLUMNS.values()
     )
-    return figures, np.r_[-stake.sum(), cash]
+    return kept.with_columns(received=received, to_come=in_all - received, earned=earned)

@@ -54,11 +54,9 @@ class Owned:
         if book is not None:
             if forecast is None:
                 raise TypeError("Owned.of needs the forecast to read a book")
-            notes = held_notes(stakes, book)
-            for chunk, lifetimes in forecast.in_chunks(notes):
-                figures, _ = valued(chunk, lifetimes, forecast.economics)
-                positions = _updated(positions, figures.rename({"return_ahead": "expected_return"}))
-                received += float(figures["received"].sum())
+            if parts := [figures for figures, _ in valued(held_notes(stakes, book), forecast)]:
+                issued = pl.concat(parts).rename({"return_ahead": "expected_return"})
+                positions, received = _updated(positions, issued), float(issued["received"].sum())
         positions = positions.filter(pl.col("balance") > 0).select(POSITIONS.names()).cast(POSITIONS)
         return cls(positions, float(stakes["amount"].sum()), received)
 

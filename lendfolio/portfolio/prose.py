@@ -34,6 +34,80 @@ def describe(summary: dict[str, Any]) -> str:
     return "\n".join(lines + summary["cautions"])
 
 
+def describe_outlook(outlook: dict[str, Any]) -> str:
+    if outlook["expected"] is None:
+        return "There are no orders, so there is no outlook."
+    scenarios = outlook["expected"], outlook["recession"]
+    tails = [scenario["worst_5_percent"] for scenario in scenarios]
+    rows = [
+        ["", "Expected", "Recession"],
+        ["Return", *(_rate(each["expected_return"]) for each in scenarios)],
+        ["IRR", *(_rate(each["irr"]) for each in scenarios)],
+        ["Profit", *(_money(round(each["profit"])) for each in scenarios)],
+        ["Chance of a loss", *(_chance(each["chance_of_loss"]) for each in scenarios)],
+        ["Worst 5%: mean return", *(_rate(tail["mean_return"]) for tail in tails)],
+        ["Worst 5%: mean profit", *(_money(round(tail["mean_profit"])) for tail in tails)],
+    ]
+    streams = [scenario["cash_by_month"] for scenario in scenarios]
+    for start in range(0, max(map(len, streams)), 12):
+        rows.append(
+            [f"Cash in year {start // 12 + 1}", *(_money(round(sum(cash[start : start + 12]))) for cash in streams)]
+        )
+    return (
+        f"What {_money(outlook['invested'])} may do, with defaults {outlook['correlation']:.0%} correlated. "
+        f"In the recession, default hazards double.\n{_table(rows)}"
+    )
+
+
+def describe_account(account: dict[str, Any]) -> str:
+    lines, total, missing = [], account["total"], account["not_in_book"]
+    if total:
+        statuses = ", ".join(f"{count:,} {status}" for status, count in account["statuses"].items())
+        behind = ", ".join(
+            f"{row['loans']:,} by {_count(row['months_behind'], 'month')}{' or more' * (row['months_behind'] == 4)}"
+            for row in account["arrears"]
+        )
+        lines += [
+            f"{'The whole book' if account['whole_book'] else 'Your notes'} on {account['as_of']}: "
+            f"{_money(total['invested'])} in {_count(total['loans'], 'loan')} ({statuses}).",
+            f"Received {_money(total['received'])} after fees. The balance is {_money(total['balance'])}, "
+            f"of which {_money(total['loss_to_come'])} is expected to be lost.",
+            f"In arrears: {_money(total['overdue'])} overdue on a balance of {_money(total['late_balance'])} ({behind})."
+            if behind
+            else "Nothing is in arrears.",
+            f"With the {_money(total['to_come'])} still expected, the return is {_rate(total['earned'])} "
+            f"and the IRR {_rate(total['irr'])}.",
+        ]
+        rows = [["Vintage", "Loans", "Invested", "Closed", "Promised", "Earned", "IRR"]]
+        for row in [*account["vintages"], total | {"vintage": "All"}]:
+            sizes = f"{row['loans']:,}", _money(round(row["invested"])), f"{row['closed_share']:.0%}"
+            rows.append([row["vintage"], *sizes, *(_rate(row[name]) for name in ("promised", "earned", "irr"))])
+        lines += [_table(rows), "Earned and IRR include what running loans are still expected to pay."]
+        if total["promised"] is not None and abs(total["earned_where_promised"] - total["earned"]) >= 5e-5:
+            lines.append(f"Only some loans have a promised return. Those earn {_rate(total['earned_where_promised'])}.")
+    if missing["loans"]:
+        named = ", ".join(map(repr, missing["first_ids"][:5])) + (", …" if missing["loans"] > 5 else "")
+        lines.append(
+            f"Not in the book of {account['as_of']}: {_money(missing['amount'])} in {_count(missing['loans'], 'loan')} "
+            f"({named}). Add a newer book, or cancel the orders that were never filled."
+        )
+    return "\n".join(lines) or "Nothing is owned yet. Mark orders placed, or give a file of holdings."
+
+
+def _table(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(["", row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
+
+
+def _rate(rate: float | None) -> str:
+    return "n/a" if rate is None else f"{rate:.2%}"
+
+
+def _chance(chance: float) -> str:
+    """A simulation cannot show that something is impossible."""
+    return "<0.1%" if chance < 0.001 else ">99.9%" if chance > 0.999 else f"{chance:.1%}"
+
+
 def _aim(summary: dict[str, Any]) -> str:
     if summary["target_irr"] is not None:
         return f"the least risk for an IRR of {summary['target_irr']:.2%}"
@@ -45,7 +119,7 @@ def _aim(summary: dict[str, Any]) -> str:
 
 
 def _money(amount: float) -> str:
-    return f"${amount:,.2f}".removesuffix(".00")
+    return f"{'-' * (amount < 0)}${abs(amount):,.2f}".removesuffix(".00")
 
 
 def _count(count: int, thing: str) -> str:

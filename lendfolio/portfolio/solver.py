@@ -1,6 +1,5 @@
 """Solving the problem: relax it, then settle the few notes that the relaxation leaves in doubt."""
 
-
 import numpy as np
 
 from lendfolio.portfolio.capped import relax_capped

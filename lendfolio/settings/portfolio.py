@@ -44,10 +44,10 @@ class PortfolioSettings(Settings):
     min_stake: Money | None = None  # one note
     max_per_loan: Money | None = None  # 5% of the budget, and at least the minimum stake
     # Shares of the budget: one for every group, or {group: share} with "*" for every other group.
-    grade_cap: dict[str, Share] = {}
-    term_cap: dict[str, Share] = {}
-    purpose_cap: dict[str, Share] = {}
-    state_cap: dict[str, Share] = {}
+    grade_cap: dict[str, Share] = Field(default_factory=dict)
+    term_cap: dict[str, Share] = Field(default_factory=dict)
+    purpose_cap: dict[str, Share] = Field(default_factory=dict)
+    state_cap: dict[str, Share] = Field(default_factory=dict)
     where: str | None = None
     keep_flagged: bool = False
     keep_expired: bool = False

@@ -1,0 +1,176 @@
+"""The record of what was proposed, placed and cancelled.
+
+    lists/<id>/   a proposal: list.json, orders.parquet and whatever its maker keeps beside them
+    owned/        one numbered file for each mark or statement of outside holdings
+
+Files are added whole and never changed, and none holds a path. `owned/` alone decides what is owned.
+"""
+
+import hashlib
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import polars as pl
+
+from lendfolio.errors import InputError
+from lendfolio.files import write_json, write_parquet
+from lendfolio.portfolio.notes import STAKES, valid_stakes
+
+FORMAT = 1
+STATUSES = ("proposed", "placed", "cancelled")
+MARKS = pl.Schema({**STAKES, "list_id": pl.String, "status": pl.String, "by_name": pl.Boolean})
+
+
+class Ledger:
+    def __init__(self, folder: Path) -> None:
+        self.folder = Path(folder)
+        self.owned_folder = self.folder / "owned"
+
+    def create(self) -> None:
+        """Make `owned_folder` exist, for a pipeline to depend on."""
+        if not (marker := self.owned_folder / "format.json").exists():
+            write_json({"format": FORMAT}, marker)
+
+    def record(self, orders: pl.DataFrame, manifest: dict[str, Any]) -> str:
+        """Keep a proposal and return its id. The same orders on top of the same holdings are the same proposal."""
+        content = valid_stakes(orders).select("loan_id", "amount", "expected_return", "risk").sort("loan_id")
+        basis = self.stakes().select("loan_id", "amount").sort("loan_id", "amount")
+        list_id = hashlib.sha256((content.write_csv() + basis.write_csv()).encode()).hexdigest()[:10]
+        folder = self.folder / "lists" / list_id
+        if not (folder / "list.json").exists():  # written last, so a crash leaves no half of a list in view
+            write_parquet(orders.with_columns(pl.col("loan_id").cast(pl.String)), folder / "orders.parquet")
+            write_json(_stamped({"manifest": manifest}), folder / "list.json")
+        return list_id
+
+    def list_folder(self, list_id: str) -> Path:
+        """The folder of the list whose id is, or alone begins with, `list_id`."""
+        found = [path.parent for path in self._list_files() if list_id and path.parent.name.startswith(list_id.lower())]
+        if len(found) != 1:
+            cause = "More than one order list has an id beginning" if found else "No order list has the id"
+            raise InputError(f"{cause} {list_id!r}. `lendfolio orders list` shows the ids.")
+        return found[0]
+
+    def manifest(self, list_id: str) -> dict[str, Any]:
+        manifest: dict[str, Any] = _read(self.list_folder(list_id) / "list.json")["manifest"]
+        return manifest
+
+    def orders(self, list_id: str) -> pl.DataFrame:
+        """A list as it was recorded, with each order's `order_status` last."""
+        return _with_status(self.list_folder(list_id), self._marks())
+
+    def lists(self) -> pl.DataFrame:
+        """Oldest first: `id, recorded, orders, amount`, and how much of it is `proposed`, `placed` and `cancelled`."""
+        marks, rows = self._marks(), []
+        for path in self._list_files():
+            orders = _with_status(path.parent, marks)
+            sums = [orders.filter(order_status=status)["amount"].sum() for status in STATUSES]
+            rows.append((path.parent.name, _read(path)["recorded"], orders.height, sum(sums), *sums))
+        schema = {"id": pl.String, "recorded": pl.String, "orders": pl.Int64}
+        money = dict.fromkeys(("amount", *STATUSES), pl.Float64)
+        return pl.DataFrame(rows, schema | money, orient="row").sort("recorded", "id")
+
+    def mark(
+        self, list_id: str, status: Literal["placed", "cancelled"], loan_ids: tuple[str, ...] = ()
+    ) -> dict[str, Any]:
+        """Mark the named orders, or the whole list, and say what changed. Marking twice changes nothing.
+
+        Placing a whole list passes over the orders that were cancelled by name.
+        """
+        folder = self.list_folder(list_id)
+        marks = self._marks()
+        mine, orders = marks.filter(list_id=folder.name), _with_status(folder, marks)
+        if strangers := sorted(set(loan_ids) - set(orders["loan_id"])):
+            raise InputError(
+                f"List {folder.name} has no order for {', '.join(map(repr, strangers))}, so nothing was marked. "
+                f"`lendfolio orders show {folder.name}` shows its loans."
+            )
+        if loan_ids:
+            chosen = orders.filter(pl.col("loan_id").is_in(list(loan_ids)))
+        else:
+            chosen = orders.join(mine.filter(status="cancelled", by_name=True), on="loan_id", how="anti")
+        changed = chosen.filter(pl.col("order_status") != status)
+        if changed.height:
+            rows = valid_stakes(changed).to_dict(as_series=False)
+            self._append({"event": status, "list_id": folder.name, "by_name": bool(loan_ids), "stakes": rows})
+        elsewhere = marks.filter(pl.col("list_id") != folder.name, status="placed")
+        return {
+            "id": folder.name,
+            "status": status,
+            "orders": changed.height,
+            "amount": float(changed["amount"].sum()),
+            "unchanged": (chosen if loan_ids else orders).height - changed.height,
+            "also_placed_in_other_lists": changed.join(elsewhere, on="loan_id", how="semi")["loan_id"].sort().to_list(),
+        }
+
+    def set_outside(self, holdings: pl.DataFrame) -> None:
+        """State all that was bought elsewhere (`loan_id, amount`), in place of any earlier statement."""
+        holdings = valid_stakes(holdings)
+        if not holdings.equals(self.outside()):
+            self._append({"event": "outside", "stakes": holdings.to_dict(as_series=False)})
+
+    def outside(self) -> pl.DataFrame:
+        statements = [event for event in self._events() if event["event"] == "outside"]
+        return pl.DataFrame(statements[-1]["stakes"] if statements else None, STAKES)
+
+    def stakes(self, outside: pl.DataFrame | None = None) -> pl.DataFrame:
+        """Every placed order and outside holding. `outside` stands in for the stored statement without changing it."""
+        placed = self._marks().filter(status="placed").select(STAKES.names())
+        return pl.concat([placed, self.outside() if outside is None else valid_stakes(outside)])
+
+    def _list_files(self) -> list[Path]:
+        return sorted(self.folder.glob("lists/*/list.json"))
+
+    def _event_files(self) -> list[Path]:
+        return sorted(self.owned_folder.glob("[0-9]*.json"))
+
+    def _events(self) -> list[dict[str, Any]]:
+        return [_read(path) for path in self._event_files()]
+
+    def _marks(self) -> pl.DataFrame:
+        """The latest mark of each order that has one."""
+        marks = [
+            pl.DataFrame(event["stakes"], STAKES).with_columns(
+                list_id=pl.lit(event["list_id"]), status=pl.lit(event["event"]), by_name=pl.lit(event["by_name"])
+            )
+            for event in self._events()
+            if event["event"] != "outside"
+        ]
+        return pl.concat([MARKS.to_frame(), *marks]).unique(["list_id", "loan_id"], keep="last", maintain_order=True)
+
+    def _append(self, event: dict[str, Any]) -> None:
+        # The digest keeps two writers, or two clones that are merged, from taking the same name.
+        number = 1 + max((int(path.name[:6]) for path in self._event_files()), default=0)
+        digest = hashlib.sha256(json.dumps(event).encode()).hexdigest()[:8]
+        self.create()
+        write_json(_stamped(event), self.owned_folder / f"{number:06}-{digest}.json")
+
+
+def _with_status(folder: Path, marks: pl.DataFrame) -> pl.DataFrame:
+    try:
+        orders = pl.read_parquet(folder / "orders.parquet", glob=False)
+    except (pl.exceptions.PolarsError, OSError):
+        raise _damaged(folder / "orders.parquet") from None
+    statuses = marks.filter(list_id=folder.name).select("loan_id", order_status="status")
+    marked = orders.drop("order_status", strict=False).join(statuses, on="loan_id", how="left", maintain_order="left")
+    return marked.with_columns(pl.col("order_status").fill_null("proposed"))
+
+
+def _stamped(content: dict[str, Any]) -> dict[str, Any]:
+    return {"format": FORMAT, "recorded": datetime.now(UTC).isoformat(timespec="milliseconds")} | content
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        content: dict[str, Any] = json.loads(path.read_bytes())
+        version = content["format"]
+    except (ValueError, KeyError, TypeError):
+        raise _damaged(path) from None
+    if version != FORMAT:
+        raise InputError(f"{path} is in ledger format {version}, and this release reads {FORMAT}. Upgrade Lendfolio.")
+    return content
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(f"The ledger's file {path} is damaged. Restore it from version control or a backup.")
