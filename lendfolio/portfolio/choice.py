@@ -61,9 +61,9 @@ def frontier(scores: pl.DataFrame, settings: PortfolioSettings, owned: Owned | N
     if not _is_idle(market):
         problem, known = fitted(market.problem)
         returns, ends = market.returns, (improve(problem, known).n, top_return(market, problem, known).n)
-        targets = np.linspace(*(returns @ n / problem.notes for n in ends), FRONTIER_POINTS)[1:-1]
+        targets = np.linspace(problem.mean(returns, ends[0]), problem.mean(returns, ends[1]), FRONTIER_POINTS)[1:-1]
         choices = [*ends, *(improve(aiming(problem, returns - target), ends[1]).n for target in targets)]
-        points = [(returns @ n / problem.notes, np.sqrt(problem.variance @ n**2) / problem.notes) for n in choices]
+        points = [(problem.mean(returns, n), np.sqrt(problem.variance @ n**2) / problem.notes) for n in choices]
     return pl.DataFrame(sorted(set(points)), {"expected_return": pl.Float64, "risk": pl.Float64}, orient="row")
 
 

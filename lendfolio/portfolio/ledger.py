@@ -20,7 +20,7 @@ from lendfolio.portfolio.notes import STAKES, valid_stakes
 
 FORMAT = 1
 STATUSES = ("proposed", "placed", "cancelled")
-MARKS = pl.Schema({**STAKES, "list_id": pl.String, "status": pl.String, "by_name": pl.Boolean})
+MARKS = pl.Schema([*STAKES.items(), ("list_id", pl.String), ("status", pl.String), ("by_name", pl.Boolean)])
 
 
 class Ledger:

@@ -49,6 +49,7 @@ def solve_model(problem: Problem, low: Counts, high: Counts, tolerance: float) -
             mip_abs_gap=tolerance / unit,
             mip_max_nodes=MOST_NODES,
             mip_feasibility_tolerance=1e-9,
+            mip_heuristic_run_feasibility_jump=False,  # takes longer than solving a small core
         )
     if bought.value is None:
         return None

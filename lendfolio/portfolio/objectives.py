@@ -48,8 +48,8 @@ def least_variance(market: Market, found: Solution) -> Answer:
 def top_return(market: Market, problem: Problem, known: Counts) -> Answer:
     """The highest return, and among equals the least risk."""
     n, bound = highest(problem, market.returns, known)
-    n = improve(aiming(problem, market.returns - market.returns @ n / problem.notes), n).n
-    return Answer(n, "return", market.returns @ n / problem.notes, bound)
+    n = improve(aiming(problem, market.returns - problem.mean(market.returns, n)), n).n
+    return Answer(n, "return", problem.mean(market.returns, n), bound)
 
 
 def most_return(market: Market, problem: Problem, safest: Counts, max_risk: float) -> Answer:
@@ -59,15 +59,15 @@ def most_return(market: Market, problem: Problem, safest: Counts, max_risk: floa
     top = top_return(market, problem, safest)
     if problem.added_variance(top.n) <= allowed:
         return top
-    best, low, high, bound = safest, returns @ safest / problem.notes, top.value, top.bound
+    best, low, high, bound = safest, problem.mean(returns, safest), top.value, top.bound
     while high - low > RETURN_TOLERANCE:
         target = (low + high) / 2
         found = improve(aiming(problem, returns - target), top.n)
         if problem.added_variance(found.n) <= allowed:
-            best, low = found.n, max(returns @ found.n / problem.notes, target)
+            best, low = found.n, max(problem.mean(returns, found.n), target)
         else:
             high, bound = target, target if found.bound > allowed else bound
-    return Answer(best, "return", returns @ best / problem.notes, bound)
+    return Answer(best, "return", problem.mean(returns, best), bound)
 
 
 def best_sharpe(market: Market, problem: Problem, top: Answer) -> Answer:
@@ -83,11 +83,11 @@ def best_sharpe(market: Market, problem: Problem, top: Answer) -> Answer:
         return (gain - owed) / np.sqrt(max(market.held_variance + variance, 1e-30))
 
     def sharpe(n: Counts) -> float:
-        return ratio(returns @ n, problem.added_variance(n))
+        return ratio(float(returns @ n), problem.added_variance(n))
 
     def touch(weight: float) -> _Tangent:
         n, bound = improve(replace(problem, reward=weight * returns), top.n)
-        return _Tangent(weight, bound, returns @ n, problem.added_variance(n), n)
+        return _Tangent(weight, bound, float(returns @ n), problem.added_variance(n), n)
 
     def corner(left: _Tangent, right: _Tangent) -> float:
         gain = top.bound * problem.notes
@@ -96,7 +96,7 @@ def best_sharpe(market: Market, problem: Problem, top: Answer) -> Answer:
         return ratio(gain, left.floor + left.weight * gain)
 
     safest = touch(0.0)
-    steepest = _Tangent(np.inf, 0.0, returns @ top.n, problem.added_variance(top.n), top.n)
+    steepest = _Tangent(np.inf, 0.0, float(returns @ top.n), problem.added_variance(top.n), top.n)
     best, bound = max(safest.n, top.n, key=sharpe), -np.inf
     stretches = [(-corner(safest, steepest), safest, steepest)]
     while stretches and -stretches[0][0] > sharpe(best) * (1 + TOLERANCE / 2):

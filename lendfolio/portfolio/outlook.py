@@ -51,7 +51,8 @@ class _Scenario:
         self.singles_left = DRAWN_SINGLY
         self.singles = np.zeros((2, DRAWS))
         self.pool_mean, self.pool_variance = np.zeros((2, 2, len(ECONOMIES)))
-        self.cash, self.yearly_profit, self.defaulting = np.zeros(0), 0.0, 0.0
+        self.cash: Floats = np.zeros(0)
+        self.yearly_profit = self.defaulting = 0.0
 
     def add(self, orders: pl.DataFrame, lifetimes: Lifetimes, worth: Floats) -> None:
         """`worth` is each order's amount, times the factor that makes its hazards keep its promised return."""

@@ -48,6 +48,9 @@ class Problem:
     def cost(self, n: np.ndarray) -> float:
         return self.added_variance(n) - float(self.reward @ n)
 
+    def mean(self, gains: Floats, n: Counts) -> float:
+        return float(gains @ n) / self.notes
+
     def tolerance(self, n: np.ndarray) -> float:
         return TOLERANCE * self.added_variance(n) + self.slack
 
@@ -70,7 +73,7 @@ class Problem:
         count = np.minimum(np.maximum(np.ceil((reach - 1) / 2), self.least), self.room)
         return (count * (reach > self.least)).astype(np.int64)
 
-    def use(self, n: np.ndarray) -> Floats:
+    def use(self, n: np.ndarray) -> np.ndarray:
         """The notes in each group."""
         return np.bincount(self.groups.ravel(), np.tile(n, len(self.groups)), len(self.caps))
 

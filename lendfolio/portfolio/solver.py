@@ -33,7 +33,13 @@ def solve(problem: Problem, known: Counts | None = None) -> Solution | None:
 
 def most_notes(problem: Problem) -> Counts:
     """The allowed choice of most notes, up to `problem.notes`, whatever it earns."""
-    # Cash is a loan that is in no group and takes any sum, and the aim is to put least into it.
+    if not len(problem.caps):
+        # Fewer, larger loans leave the most room above their minimum stakes.
+        largest = np.argsort(-problem.room, kind="stable")[: problem.notes // problem.least.max()]
+        n = np.zeros_like(problem.room)
+        n[largest] = problem.least[largest]
+        return n + in_turn((problem.room - n) * (n > 0), problem.notes - n.sum())
+    # Cash is a loan in groups of its own that takes any sum, and the aim is to put least into it.
     nothing = np.zeros(len(problem.room) + 1)
     with_cash = Problem(
         variance=nothing,
@@ -42,17 +48,11 @@ def most_notes(problem: Problem) -> Counts:
         held=nothing,
         least=np.r_[problem.least, 1],
         room=np.r_[problem.room, problem.notes],
-        groups=np.c_[problem.groups, np.full(len(problem.groups), len(problem.caps))],
-        caps=np.r_[problem.caps, problem.notes],
+        groups=np.c_[problem.groups, len(problem.caps) + np.arange(len(problem.groups))],
+        caps=np.r_[problem.caps, np.full(len(problem.groups), problem.notes)],
         notes=problem.notes,
         slack=0.45,
     )
-    if not len(problem.caps):
-        # Fewer, larger loans leave the most room above their minimum stakes.
-        largest = np.argsort(-problem.room, kind="stable")[: problem.notes // problem.least.max()]
-        n = np.zeros_like(problem.room)
-        n[largest] = problem.least[largest]
-        return n + in_turn((problem.room - n) * (n > 0), problem.notes - n.sum())
     return improve(with_cash, np.r_[nothing[1:], problem.notes].astype(np.int64)).n[:-1]
 
 

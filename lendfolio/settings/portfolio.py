@@ -38,9 +38,9 @@ class PortfolioSettings(Settings):
     objective: Literal["least_risk", "most_return", "best_sharpe"] = "least_risk"
     target_return: Rate = 0.06
     target_irr: Rate | None = None  # takes the place of target_return
-    max_risk: Rate | None = Field(None, ge=0)
+    max_risk: Rate | None = Field(default=None, ge=0)
     risk_free: Rate = 0.025
-    note: float = Field(25, ge=0.01)
+    note: float = Field(default=25, ge=0.01)
     min_stake: Money | None = None  # one note
     max_per_loan: Money | None = None  # 5% of the budget, and at least the minimum stake
     # Shares of the budget: one for every group, or {group: share} with "*" for every other group.
@@ -51,7 +51,7 @@ class PortfolioSettings(Settings):
     where: str | None = None
     keep_flagged: bool = False
     keep_expired: bool = False
-    default_correlation: Rate = Field(0.05, ge=0)
+    default_correlation: Rate = Field(default=0.05, ge=0)
 
     @property
     def least_notes(self) -> int:

@@ -1,0 +1,128 @@
+"""Choosing orders from simulated scores, against HiGHS and SCIP solving the whole problem through cvxpy."""
+
+import multiprocessing
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import Row, Timing, timed
+from lendfolio.portfolio import PortfolioSettings, choose
+
+CASES = [
+    (172, 500),
+    (172, 15_000),
+    *((listings, budget) for listings in (2000, 100_000) for budget in (500, 15_000, 5e6)),
+]
+QUICK_CASES = [(172, 15_000), (2000, 15_000)]
+CAPS = {"grade_cap": 0.3, "term_cap": 0.7, "purpose_cap": 0.4, "state_cap": 0.15}
+PEER_GAP = 0.005  # the peers may stop as soon as they prove this much
+PEER_SECONDS = 9.0
+MOST_VARIABLES = 3_000_000  # beyond this, building HiGHS's model alone takes gigabytes
+
+
+def measure(quick: bool) -> list[Row]:
+    return [
+        _compare(simulated_scores(listings), PortfolioSettings(budget=budget, **caps), 3.0 if quick else PEER_SECONDS)
+        for listings, budget in (QUICK_CASES if quick else CASES)
+        for caps in ({}, CAPS)
+    ]
+
+
+def simulated_scores(count: int) -> pl.DataFrame:
+    """Return and risk rise together with a hidden quality, which also sets the grade and leans on the term."""
+    rng = np.random.default_rng(0)
+    quality = rng.beta(2, 4, count)
+    return pl.DataFrame(
+        {
+            "loan_id": np.arange(count).astype(str),
+            "expected_return": 0.03 + 0.06 * quality + rng.normal(0, 0.015, count),
+            "risk": (0.06 + 0.25 * quality) * rng.lognormal(0, 0.15, count),
+            "available": 25.0 * rng.integers(4, 800, count),
+            "grade": np.array(list("ABCDEFG"))[np.minimum(8 * quality, 6).astype(int)],
+            "term_months": np.where(rng.random(count) < quality, 60, 36),
+            "purpose": rng.zipf(1.8, count).clip(1, 12).astype(str),
+            "state": (rng.zipf(1.3, count) % 50).astype(str),
+        }
+    )
+
+
+def _compare(scores: pl.DataFrame, settings: PortfolioSettings, limit: float) -> Row:
+    ours = timed(lambda: choose(scores, settings).summary["optimality"], repeats=5)
+    highs = _peer("HIGHS", scores, settings, limit)
+    scip = _peer("SCIP", scores, settings, highs.seconds if highs.result else limit)  # only the faster one matters
+    name, peer = (
+        ("SCIP", scip) if scip.result or (not highs.result and scip.seconds > highs.seconds) else ("HiGHS", highs)
+    )
+    quality = f"variance proven within {ours.result['gap']:.2%}; "
+    if peer.result:
+        quality += f"{ours.result['value'] / peer.result - 1:+.2%} against the peer's"
+    else:
+        name, quality = "HiGHS, SCIP", quality + f"neither peer finished in {limit:g} s, so the speed-up is a floor"
+    step = "invest, with group caps" if settings.group_caps else "invest"
+    return Row(step, f"{scores.height:,} listings, ${settings.budget:,.0f}", ours, f"cvxpy + {name}", peer, quality)
+
+
+def _peer(solver: str, scores: pl.DataFrame, settings: PortfolioSettings, limit: float) -> Timing:
+    """In a process of its own, as no solver's time limit covers cvxpy's work. The result is None if time ran out."""
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_solve_and_send, args=(solver, scores, settings, theirs))
+    process.start()
+    theirs.close()
+    try:
+        ours.recv()  # its imports are done
+        answer = timed(lambda: ours.recv() if ours.poll(limit) else (limit, None))
+    finally:
+        process.kill()
+        process.join()
+    seconds, variance = answer.result
+    return Timing(seconds, answer.megabytes, variance)
+
+
+def _solve_and_send(solver: str, scores: pl.DataFrame, settings: PortfolioSettings, parent: Connection) -> None:
+    whole_problem(solver, scores.head(30), PortfolioSettings(budget=100, target_return=0))
+    parent.send("ready")
+    start = time.perf_counter()
+    with suppress(MemoryError):
+        variance = whole_problem(solver, scores, settings)
+        parent.send((time.perf_counter() - start, variance))
+        return
+    parent.send((0.0, None))
+
+
+def whole_problem(solver: str, scores: pl.DataFrame, settings: PortfolioSettings) -> float:
+    """The least variance. SCIP takes the quadratic; HiGHS, which cannot, has a binary for each note of each loan."""
+    import warnings
+
+    import cvxpy as cp
+    from scipy import sparse
+
+    notes, variance = settings.budget // settings.note, scores["risk"].to_numpy() ** 2
+    room = (np.minimum(scores["available"].to_numpy(), settings.loan_cap) // settings.note).astype(int)
+    options: dict[str, Any]
+    if solver == "SCIP":
+        loan, bought = np.arange(scores.height), cp.Variable(scores.height, integer=True, bounds=[0, room])
+        cost = cp.sum_squares(cp.multiply(np.sqrt(variance), bought))
+        options = {"scip_params": {"limits/gap": PEER_GAP}}
+    else:
+        if room.sum() > MOST_VARIABLES:
+            raise MemoryError
+        loan, bought = np.repeat(np.arange(scores.height), room), cp.Variable(room.sum(), boolean=True)
+        earlier_notes = np.arange(len(loan)) - (np.cumsum(room) - room)[loan]
+        cost, options = (variance[loan] * (2 * earlier_notes + 1)) @ bought, {"mip_rel_gap": PEER_GAP}
+    constraints = [
+        cp.sum(bought) == notes,
+        scores["expected_return"].to_numpy()[loan] @ bought >= settings.target_return * notes,
+    ]
+    for column, shares in settings.group_caps.items():
+        group = scores[column].rank("dense").to_numpy()[loan] - 1
+        members = sparse.csr_array((np.ones(len(loan)), (group, np.arange(len(loan)))))
+        constraints.append(members @ bought <= np.floor(shares["*"] * notes + 1e-9))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")  # SCIP's word for reaching the gap
+        cp.Problem(cp.Minimize(cost), constraints).solve(solver=solver, **options)
+    return float(variance @ (settings.note * np.bincount(loan, np.round(bought.value), scores.height)) ** 2)
