@@ -1,0 +1,195 @@
+"""Types a sheet's columns. A decimal mark, a date order or a unit is decided once and holds for the whole file."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from lendfolio.errors import InputError
+from lendfolio.files import restored
+from lendfolio.reading import spelling
+from lendfolio.reading.sheet import Sheet, quoted
+from lendfolio.settings.data import DataSettings, DateOrder, DecimalMark, RateUnit
+
+SAMPLE_CELLS = 2_000
+
+
+class Typed(NamedTuple):
+    values: pl.Series
+    unreadable: pl.Series | None = None  # a mask, or None if every cell was read
+
+
+def by_value(cells: pl.Series, convert: Callable[[str], Any], dtype: type[pl.DataType]) -> Typed:
+    """Convert each distinct text once. Loan files repeat a few dates, rates and categories many times."""
+    cells = cells.cast(pl.String)
+    texts = cells.unique().drop_nulls()
+    values, refused = [], []
+    for text in texts:
+        clean = spelling.plain(text).lower()
+        try:
+            values.append(None if clean in spelling.MISSING else convert(clean))
+        except (ValueError, OverflowError):
+            values.append(None)
+            refused.append(text)
+    places = cells.cast(pl.Enum(texts)).to_physical()
+    converted = pl.Series(cells.name, values, dtype).gather(places)
+    return Typed(converted, cells.is_in(refused).fill_null(False) if refused else None)
+
+
+def identifiers(cells: pl.Series) -> Typed:
+    """Text as written, less the `.0` that a table of numbers adds. `1.2E+11` has lost its digits for good."""
+    ids = cells.cast(pl.String)
+    if not ids.str.contains(r"[^0-9A-Za-z]|^$").any():
+        return Typed(ids)
+    ids = pl.select(restored(pl.lit(ids).str.strip_chars().str.normalize("NFC")).replace("", None)).to_series()
+    if ids.str.contains(r"^\d+\.0$").all():
+        ids = ids.str.strip_suffix(".0")
+    return Typed(ids, ids.str.contains(r"^\d(\.\d+)?[eE]\+\d+$|[\x00-\x1f\ufffd]").fill_null(False))
+
+
+@dataclass
+class Cells:
+    """A column that cannot settle a question by itself follows the file's other `numbers` or `dates` columns."""
+
+    sheet: Sheet
+    settings: DataSettings
+    number_columns: Collection[str]
+    date_columns: Collection[str] = ()
+    usual_date_order: DateOrder | None = None
+    marks: dict[str, DecimalMark] = field(default_factory=dict)
+    orders: dict[str, DateOrder] = field(default_factory=dict)
+    units: dict[str, RateUnit] = field(default_factory=dict)
+
+    def numbers(self, cells: pl.Series) -> Typed:
+        if cells.dtype == pl.Float64:
+            values = cells.fill_nan(None)
+            return Typed(values, values.is_infinite().fill_null(False))
+        if cells.name not in self.marks:
+            whole = cells.cast(pl.Int64, strict=False)
+            if whole.null_count() == cells.null_count():
+                return Typed(whole.cast(pl.Float64))
+        mark = self._mark(cells)
+        if mark == "comma":
+            return by_value(cells, lambda text: spelling.number(text, mark), pl.Float64)
+        values = cells.cast(pl.Float64, strict=False)
+        if values.null_count() == cells.null_count() and values.is_finite().all():
+            return Typed(values)
+        is_plain = values.is_finite().fill_null(False)
+        odd = by_value(cells.set(is_plain, None), lambda text: spelling.number(text, mark), pl.Float64)
+        return Typed(values.zip_with(is_plain, odd.values), odd.unreadable)
+
+    def months(self, cells: pl.Series, bare_unit: int) -> Typed:
+        mark = self._mark(cells.cast(pl.String).unique(maintain_order=True))
+        return by_value(cells, lambda text: spelling.months(text, mark, bare_unit), pl.Float64)
+
+    def shares(self, cells: pl.Series, unit: RateUnit | None, rate_column: str) -> Typed:
+        """Fractions. A cell with a percent sign speaks for itself; the bare ones share one unit."""
+        values, unreadable = self.numbers(cells)
+        bare = ~cells.cast(pl.String).str.contains("%", literal=True).fill_null(False)
+        decided = unit or self._unit(values.filter(bare & (values > 0)), rate_column)
+        if not unit and cells.name == rate_column:
+            # A rate that looks like the other unit is more likely a slip than a loan at 0.135% or at 1,350%.
+            stray = values.is_between(0, 1, closed="none") if decided == "percent" else values > 1
+            stray = (stray & bare).fill_null(False)
+            unreadable = stray if unreadable is None else unreadable | stray
+        if decided == "percent":
+            values = (values / 100).zip_with(bare, values)
+        return Typed(values.round(12), unreadable)
+
+    def dates(self, cells: pl.Series) -> Typed:
+        def convert(text: str) -> date:
+            numbers = spelling.day_and_month(text)
+            found = spelling.day(text, self._order(cells, text) if numbers and numbers[0] != numbers[1] else None)
+            if not 1900 < found.year < 2200:
+                raise ValueError(text)
+            return found
+
+        return by_value(cells, convert, pl.Date)
+
+    def _columns(self, names: Collection[str]) -> Iterator[pl.Series]:
+        """The text of these columns, batch by batch from the top of the file."""
+        for batch in self.sheet.batches(names):
+            yield pl.concat([batch.cells[name].cast(pl.String).unique() for name in names]).drop_nulls()
+
+    def _mark(self, cells: pl.Series) -> DecimalMark:
+        if cells.name in self.marks:
+            return self.marks[cells.name]
+        marked = cells.filter(cells.str.contains(r"[.,]\d"))
+        if marked.is_empty():
+            return "point"
+        mark = self.settings.decimal_mark or _proven_mark(marked.head(SAMPLE_CELLS))
+        if self.sheet.stores_numbers and not marked.str.contains(",").any():
+            mark = "point"
+        mark = mark or next(filter(None, map(_proven_mark, self._columns(self.number_columns))), None)
+        if mark is None:
+            raise self._undecided(cells, marked[0], "may hold decimals or thousands", "decimal_mark", "point or comma")
+        self.marks[cells.name] = mark
+        return mark
+
+    def _unit(self, bare: pl.Series, rate_column: str) -> RateUnit | None:
+        if bare.name in self.units or bare.is_empty():
+            return self.units.get(bare.name)
+        unit: RateUnit
+        if bare.name == rate_column:
+            typical = bare.quantile(0.5, "nearest") or 0
+            if 0.6 < typical < 2:
+                raise self._undecided(
+                    bare, typical, "may be a percentage or a fraction", "rate_unit", "percent or fraction"
+                )
+            unit = "percent" if typical > 1 else "fraction"
+        elif (bare.quantile(0.75, "higher") or 0) > 2:
+            unit = "percent"
+        else:
+            unit = "fraction" if bare.len() >= 5 else self.units.get(rate_column, "fraction")
+        self.units[bare.name] = unit
+        return unit
+
+    def _order(self, cells: pl.Series, example: str) -> DateOrder:
+        if cells.name not in self.orders:
+            order = (
+                self.settings.date_order
+                or self._proven_order(cells)
+                or next(filter(None, map(self._proven_order, self._columns(self.date_columns))), None)
+                or self.usual_date_order
+            )
+            if order is None:
+                example = min(
+                    text for text in cells.drop_nulls() if spelling.day_and_month(spelling.plain(text).lower())
+                )
+                raise self._undecided(
+                    cells, example, "may be day or month first", "date_order", "day_first or month_first"
+                )
+            self.orders[cells.name] = order
+        return self.orders[cells.name]
+
+    def _proven_order(self, cells: pl.Series) -> DateOrder | None:
+        texts = (spelling.plain(text).lower() for text in cells.cast(pl.String).unique().drop_nulls())
+        dates = list(filter(None, map(spelling.day_and_month, texts)))
+        day_first = sum(second <= 12 < first <= 31 for first, second, _ in dates)
+        month_first = sum(first <= 12 < second <= 31 for first, second, _ in dates)
+        if min(day_first, month_first) * 20 > max(day_first, month_first):
+            raise InputError(
+                f"{self.sheet.name} mixes dates that put the day first with dates that put the month first. "
+                "Write them all one way, such as 2024-01-31."
+            )
+        if day_first or month_first:
+            return "day_first" if day_first > month_first else "month_first"
+        # Monthly dates fall on the first of many months, not on many days of each January.
+        firsts, seconds, years = ({found[part] for found in dates} for part in range(3))
+        if len(years) > 1 and (firsts == {1}) != (seconds == {1}) and len(firsts | seconds) > 3:
+            return "day_first" if firsts == {1} else "month_first"
+        return None
+
+    def _undecided(self, cells: pl.Series, example: object, doubt: str, setting: str, choices: str) -> InputError:
+        return InputError(
+            f"{self.sheet.name}: {quoted(example)} in column {quoted(self.sheet.names[cells.name])} {doubt}, and "
+            f"nothing in the file decides it. Set data.{setting} (--{setting.replace('_', '-')}) to {choices}, "
+            "or write the column plainly."
+        )
+
+
+def _proven_mark(cells: pl.Series) -> DecimalMark | None:
+    votes = {mark: cells.str.contains(proof).sum() for mark, proof in spelling.PROVES_MARK.items()}
+    return None if votes["point"] == votes["comma"] else max(votes, key=votes.__getitem__)

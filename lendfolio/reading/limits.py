@@ -1,0 +1,41 @@
+"""What no real loan file comes near. Input past these is refused before it can fill the memory."""
+
+from pathlib import Path
+
+from lendfolio.errors import InputError
+
+LINE_BYTES = 2**20
+COLUMNS = 2_000
+CELLS = 2_000_000_000  # of a Parquet file, whose size says little about its content
+UNPACKED_BYTES = 8 * 2**30
+UNSTREAMED_BYTES = 2**30  # workbooks and JSON are held in memory whole
+EXPANSION = 200  # loan files unpack to between 5 and 20 times their size
+ALWAYS_ALLOWED_BYTES = 64 * 2**20
+
+
+def check_size(path: Path, unpacked: int, limit: int = UNPACKED_BYTES) -> None:
+    if unpacked > limit:
+        raise InputError(f"{path.name} holds more than the limit of {limit / 2**30:g} GB. Split it into several files.")
+    if unpacked > max(ALWAYS_ALLOWED_BYTES, EXPANSION * path.stat().st_size):
+        raise InputError(
+            f"{path.name} unpacks to more than the limit of {EXPANSION} times its size. "
+            "If you trust it, unpack it yourself and give the plain file."
+        )
+
+
+def check_columns(name: str, count: int) -> None:
+    if count > COLUMNS:
+        raise InputError(f"{name} has {count:,} columns, and the limit is {COLUMNS:,}. Export fewer.")
+
+
+def check_lines(name: str, block: bytes) -> None:
+    start = 0
+    while len(block) - start > LINE_BYTES:
+        start = block.rfind(b"\n", start, start + LINE_BYTES) + 1
+        if not start:
+            raise InputError(f"{name} has a line longer than the limit of 1 MB. Give a table with one row to a line.")
+
+
+def check_cells(name: str, count: int) -> None:
+    if count > CELLS:
+        raise InputError(f"{name} has more than the limit of {CELLS:,} cells. Split it into several files.")

@@ -1,0 +1,174 @@
+"""From files to loans."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import date
+from pathlib import Path
+
+import polars as pl
+
+from lendfolio.errors import InputError, SettingsError
+from lendfolio.reading.expectations import in_great_expectations
+from lendfolio.reading.mapping import load_mapping
+from lendfolio.reading.outcomes import check_derivable, completed
+from lendfolio.reading.recognition import recognise
+from lendfolio.reading.result import QUARANTINE, Reading, accounts, check_quarantine, in_order, summed, too_many_refused
+from lendfolio.reading.rules import Checker, apply_rules, in_polars
+from lendfolio.reading.survey import Survey
+from lendfolio.reading.tapes import merge
+from lendfolio.reading.translation import Translated, Translation
+from lendfolio.settings.data import DataSettings
+
+
+def read_loans(path: Path, mapping: Path | None = None, settings: DataSettings | None = None) -> Reading:
+    """One book or listings file. Bad rows are quarantined; unless all are bad, their share is the caller's to judge."""
+    settings = settings or DataSettings()
+    reading = apply_rules(ingest([path], mapping, settings))
+    if reading.loans.is_empty() and reading.quarantine.height:
+        raise too_many_refused(reading.quarantine, reading.quarantine.height, settings)
+    return merge(reading, settings)
+
+
+def read_book(paths: Iterable[Path], mapping: Path | None = None, settings: DataSettings | None = None) -> Reading:
+    """What `ingest` and `validate` give, without importing Great Expectations."""
+    return _validate(ingest(paths, mapping, settings), settings, in_polars)
+
+
+def validate(reading: Reading, settings: DataSettings | None = None) -> Reading:
+    """Quarantine the rows that Great Expectations refuses, stop if they are too many, and merge the tapes."""
+    return _validate(reading, settings, in_great_expectations)
+
+
+def ingest(paths: Iterable[Path], mapping: Path | None = None, settings: DataSettings | None = None) -> Reading:
+    """Every row of every file, typed. Rows with unreadable cells are quarantined; the rules are not yet applied."""
+    tables = _tables(paths, mapping, settings or DataSettings())
+    wholes = []
+    for table in tables:
+        whole = Translated(*map(pl.concat, zip(*table.translation.batches(), strict=True)))
+        table.survey.add(whole.loans, whole=True)
+        wholes.append(whole)
+    _settle(tables)
+    readings = [table.reading(whole) for table, whole in zip(tables, wholes, strict=True)]
+    return Reading(
+        in_order(pl.concat([reading.loans for reading in readings], how="diagonal_relaxed")),
+        pl.concat(reading.quarantine for reading in readings),
+        summed([reading.summary for reading in readings]),
+    )
+
+
+def stream_loans(
+    path: Path, mapping: Path | None = None, settings: DataSettings | None = None, rows: int = 50_000
+) -> Iterator[Reading]:
+    """The rows of `read_loans`, at most `rows` at a time and in at least one batch. Each summary counts its batch."""
+    table, *others = _tables([path], mapping, settings or DataSettings())
+    for batch in table.translation.batches():
+        table.survey.add(batch.loans)
+    if others or table.survey.rows["stated"].drop_nulls().n_unique() > 1:
+        yield read_loans(path, mapping, settings)  # tapes can only be merged whole
+        return
+    _settle([table])
+    for loans, skipped in table.translation.batches():
+        for start in range(0, max(loans.height, 1), rows):
+            yield apply_rules(
+                table.reading(Translated(loans.slice(start, rows), skipped.clear() if start else skipped))
+            )
+
+
+def _validate(reading: Reading, settings: DataSettings | None, checker: Checker) -> Reading:
+    settings = settings or DataSettings()
+    reading = apply_rules(reading, checker)
+    check_quarantine(reading.quarantine, reading.loans, settings)
+    return merge(reading, settings)
+
+
+class _Table:
+    """One sheet on its way to loans."""
+
+    def __init__(self, translation: Translation, settings: DataSettings, notes: list[str]) -> None:
+        self.translation, self.settings, self.notes = translation, settings, notes
+        self.name, self.mapping = translation.sheet.name, translation.mapping
+        self.survey = Survey(translation)
+        self.snapshot: date | None = None
+
+    def conclude(self) -> None:
+        """Once every row is surveyed and the snapshot date is settled."""
+        self.repeats, self.kind = self.survey.repeats(), self.survey.kind
+        self.given = set(self.translation.sources)
+        if "odd_installments" not in self.settings.accept:
+            self.survey.check_installments()
+        if self.translation.generates_ids:
+            self.notes.append(f"{self.name} has no ids, so they are made from what was known at listing.")
+        if not self.survey.filled - {"source_row"}:
+            return
+        if self.kind == "book":
+            self.notes += check_derivable(self.name, self.given, self.mapping.assume)
+            if not self.snapshot:
+                raise InputError(
+                    f"{self.name} has no payment or closing dates to show when it was taken. "
+                    "State it with data.snapshot_date (--snapshot-date), or map a `snapshot_date` column."
+                )
+        elif not self.snapshot:
+            self.notes.append(f"{self.name} has no dates, so neither its age nor credit histories can be worked out.")
+
+    def reading(self, batch: Translated) -> Reading:
+        loans, skipped = self._without_repeats(*batch)
+        loans = loans.with_columns(
+            snapshot_date=pl.col("snapshot_date").fill_null(pl.lit(self.snapshot, pl.Date)),
+            source_file=pl.lit(self.name),
+        )
+        quarantine = loans.select(list(QUARANTINE)).drop_nulls("reason")
+        loans = loans.filter(pl.col("reason").is_null()) if quarantine.height else loans
+        empty = self.survey.empty_columns(loans)
+        given = self.given - ({"first_credit_date"} if "first_credit_date" in empty or not self.snapshot else set())
+        loans = in_order(completed(loans, given, self.mapping.assume).drop(empty))
+        summary = accounts(self.name, loans.height, quarantine.height, skipped, self.notes)
+        day = self.snapshot and self.snapshot.isoformat()
+        return Reading(
+            loans, quarantine, summary | {"platform": self.mapping.platform, "kind": self.kind, "snapshot_date": day}
+        )
+
+    def _without_repeats(self, loans: pl.DataFrame, skipped: pl.DataFrame) -> Translated:
+        if self.repeats.is_empty():
+            return Translated(loans, skipped)
+        loans = loans.join(self.repeats, on="source_row", how="left", maintain_order="left")
+        later = pl.col("copy").fill_null(1) > 1
+        if self.translation.generates_ids:  # two loans may well have the same terms
+            numbered = pl.when(later).then(pl.format("{}-{}", "loan_id", "copy")).otherwise("loan_id")
+            return Translated(loans.with_columns(loan_id=numbered).drop("copy", "first", "differ"), skipped)
+        is_copy = later & ~pl.col("differ")
+        copies = loans.filter(is_copy).select("source_row", reason=pl.format("repeats row {}", "first"))
+        clash = pl.when("differ").then(pl.lit("another row has the same id and other figures"))
+        loans = loans.filter(~is_copy).with_columns(reason=pl.coalesce("reason", clash))
+        return Translated(loans.drop("copy", "first", "differ"), pl.concat([skipped, copies]))
+
+
+def _tables(paths: Iterable[Path], mapping: Path | None, settings: DataSettings) -> list[_Table]:
+    own = load_mapping(Path(mapping)) if mapping else None
+    tables, seen = [], Counter[str]()
+    for path in sorted(set(map(Path, paths))):
+        found, notes = recognise(path, own, settings.encoding)
+        for sheet, fitting in found:
+            seen[sheet.name] += 1
+            sheet.name += f" ({seen[sheet.name]})" if seen[sheet.name] > 1 else ""
+            tables.append(_Table(Translation(sheet, fitting, settings), settings, list(notes)))
+    if not tables:
+        raise InputError("There is no file to read. Give a loan book or listings.")
+    return tables
+
+
+def _settle(tables: list[_Table]) -> None:
+    """Give each table its snapshot date. One that the user states belongs to the newest book."""
+    for table in tables:
+        table.snapshot = table.survey.snapshot_date()
+    books = [table for table in tables if table.survey.kind == "book"]
+    if books and (stated := books[0].settings.snapshot_date):
+        newest = max((book.snapshot for book in books if book.snapshot), default=None)
+        if newest and stated < newest:
+            raise SettingsError(
+                f"The stated snapshot date {stated} is before the book's last activity, {newest}. "
+                "Correct or remove it; to rewind the book, use --as-of."
+            )
+        for book in books:
+            book.snapshot = stated if book.snapshot in (newest, None) else book.snapshot
+    for table in tables:
+        table.conclude()

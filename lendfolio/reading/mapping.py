@@ -1,0 +1,216 @@
+"""A mapping says what a lender's columns mean. The built-in platforms are mappings too, in `platforms/`."""
+
+import re
+from collections.abc import Collection
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import polars as pl
+import yaml
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
+
+from lendfolio.errors import SettingsError
+from lendfolio.loans.features import FEATURES
+from lendfolio.loans.schema import EXTRA_PREFIX, OFFER, OUTCOMES, TERMS
+from lendfolio.reading.allow_list import refusal
+from lendfolio.reading.sheet import Sheet, key, quoted
+from lendfolio.settings.base import Settings
+from lendfolio.settings.data import DateOrder, DecimalMark
+
+PLATFORMS = Path(__file__).with_name("platforms")
+STANDARD = pl.Schema({**TERMS, **OUTCOMES, **OFFER})
+# Read in order to work out standard columns, and then dropped.
+WORKING = pl.Schema({"closed_date": pl.Date, "first_credit_date": pl.Date, "activity_date": pl.Date})
+FEATURE_TYPES = {name: pl.String() if unit == "category" else pl.Float64() for name, (_, unit) in FEATURES.items()}
+FIELDS = pl.Schema({**STANDARD, **WORKING} | {name: kind for name, kind in FEATURE_TYPES.items() if name not in TERMS})
+REQUIRED = {
+    "book": ("issue_date", "amount", "term_months", "interest_rate", "status"),
+    "listings": ("amount", "term_months", "interest_rate"),
+}
+AFTER_LISTING = {"status", "closed_date", "snapshot_date", *OUTCOMES} - {"listed_date"}
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+
+
+class Source(Settings):
+    """A column and how to read it. Its name alone will do where nothing else is needed."""
+
+    column: str
+    unit: Literal["percent", "fraction", "months", "years"] | None = None
+    times: float = 1
+    plus: Names = ()
+    minus: Names = ()
+    values: dict[str, str] = Field(default_factory=dict)
+    prefix: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"column": value} if isinstance(value, str) else value
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.column, *self.plus, *self.minus)
+
+
+class Assumptions(Settings):
+    """What stands in for figures that a book lacks."""
+
+    recovery_rate: float | None = Field(None, ge=0, le=1)
+    months_to_charge_off: int = Field(5, ge=0, le=24)
+    share_of_term_before_default: float | None = Field(None, ge=0, le=1)
+
+
+class Mapping(Settings):
+    version: int = Field(1, ge=1, le=1)
+    platform: str = "your mapping"
+    kind: Literal["book", "listings"] = "book"
+    columns: dict[str, Annotated[tuple[Source, ...], BeforeValidator(_listed)]]
+    statuses: dict[Literal["listed", "current", "late", "repaid", "defaulted", "never_funded"], Names] = {}
+    days_late: dict[str, int] = {}
+    features: dict[str, Literal["number", "category"]] = {}
+    confirmed_features: Names = ()
+    assume: Assumptions = Assumptions()
+    date_order: DateOrder | None = None
+    usual_date_order: DateOrder | None = None  # for when the file does not show it
+    decimal_mark: DecimalMark | None = None
+    optional_columns: bool = False
+    repeats_differ_in: Names = ()
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        for name, sources in self.columns.items():
+            if name not in FIELDS:
+                close = get_close_matches(name, list(FIELDS), 1)
+                hint = f"Did you mean {close[0]}? " if close else ""
+                raise ValueError(f"{quoted(name)} is not a standard column. {hint}Your own go under `features`")
+            units = {"share": ("percent", "fraction"), "duration": ("months", "years")}.get(kind_of(name), ())
+            if any(source.unit not in (None, *units) for source in sources):
+                raise ValueError(f"{name} takes {' or '.join(units) or 'no unit'}. To scale it, use `times`")
+        if missing := [name for name in REQUIRED[self.kind] if not self.columns.get(name)]:
+            raise ValueError(f"`columns` must name {', '.join(missing)}")
+        spellings = [key(text) for texts in self.statuses.values() for text in set(map(str.lower, texts))]
+        if len(spellings) != len(set(spellings)):
+            raise ValueError("one of the file's statuses is listed twice. Give each one meaning")
+        if len({extra_name(column) for column in self.features}) < len(self.features):
+            raise ValueError("two features have the same name")
+        self._check_features()
+        return self
+
+    def _check_features(self) -> None:
+        def used_by(fields: Collection[str]) -> list[str]:
+            return [name for field in fields for source in self.columns.get(field, ()) for name in source.names]
+
+        outcomes = {key(name) for name in used_by(AFTER_LISTING)} - {key(name) for name in used_by(["amount"])}
+        confirmed = set(map(key, self.confirmed_features))
+        for column in [*self.features, *used_by(FEATURES), *used_by(["first_credit_date"])]:
+            own = column in self.features or key(column) not in map(key, used_by(REQUIRED["listings"]))
+            if own and (why := refusal(column, key(column) in outcomes, key(column) in confirmed)):
+                raise ValueError(f"{quoted(column)} cannot be a feature: {why}")
+
+    def sources(self, sheet: Sheet) -> dict[str, list[Source]]:
+        """For each standard column and extra feature that the sheet has, the columns to take it from."""
+        wanted = self.columns | {extra_name(column): (Source(column=column),) for column in self.features}
+        found = {
+            name: [source for source in sources if key(source.column) in sheet.names]
+            for name, sources in wanted.items()
+        }
+        return {name: sources for name, sources in found.items() if sources}
+
+    def lacking(self, sheet: Sheet, fields: Collection[str]) -> list[str]:
+        """The columns that the sheet would need to give these fields."""
+        found = self.sources(sheet)
+        return [self.columns[name][0].column for name in fields if name not in found]
+
+    @property
+    def keys(self) -> set[str]:
+        sources = [source for alternatives in self.columns.values() for source in alternatives]
+        return {key(name) for source in sources for name in source.names} | set(map(key, self.features))
+
+
+def kind_of(name: str) -> str:
+    if name in ("term_months", "employment_years", "credit_history_months"):
+        return "duration"
+    if name in FEATURES and FEATURES[name].unit == "share":
+        return "share"
+    return "date" if FIELDS[name] == pl.Date else "category" if FIELDS[name] == pl.String else "number"
+
+
+def extra_name(column: str) -> str:
+    return EXTRA_PREFIX + re.sub(r"[\W_]+", "_", column.lower()).strip("_").removeprefix(EXTRA_PREFIX)
+
+
+class _TextLoader(yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader):  # type: ignore[misc]
+    """Every scalar is text, so that a status of `No` or `01` stays as written, and a repeated key is an error."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        names = [str(name.value) for name, _ in node.value]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise yaml.YAMLError(f"{quoted(repeated[0])} is given twice")
+        return super().construct_mapping(node, deep)
+
+
+def _content(path: Path) -> dict[str, Any]:
+    content = yaml.load(path.read_bytes(), _TextLoader)
+    if not isinstance(content, dict):
+        raise yaml.YAMLError("it holds no `columns`")
+    content = {name: value for name, value in content.items() if value != ""}
+    if base := content.pop("extends", None):
+        if base not in (names := sorted(file.stem for file in PLATFORMS.glob("*.yaml"))):
+            raise yaml.YAMLError(f"`extends` takes one of {', '.join(names)}")
+        for name, inherited in _content(PLATFORMS / f"{base}.yaml").items():
+            own = content.setdefault(name, inherited)
+            content[name] = inherited | own if isinstance(own, dict) and isinstance(inherited, dict) else own
+    if isinstance(content.get("columns"), dict):
+        content["columns"] = {name: source for name, source in content["columns"].items() if source}
+    return content
+
+
+def load_mapping(path: Path) -> Mapping:
+    try:
+        return Mapping.model_validate(_content(path))
+    except ValidationError as error:
+        cause = "; ".join(
+            ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")]))
+            for fault in error.errors()
+        )
+    except (OSError, yaml.YAMLError) as error:
+        cause = " ".join(str(error).split())
+    raise SettingsError(f"The mapping {path.name} cannot be used: {cause}. See docs/your-data.md.")
+
+
+@cache
+def built_in() -> tuple[Mapping, ...]:
+    names = ("lending_club", "lending_club_listings", "lending_club_api", "prosper")
+    return tuple(load_mapping(PLATFORMS / f"{name}.yaml") for name in names)
+
+
+def standard(sheet: Sheet | None = None) -> Mapping:
+    """Lendfolio's own columns, as `inspect` writes them. An `extra_` column is a number if it holds nothing else."""
+    names = sheet.names if sheet else {}
+    extras = {column: name for column, name in names.items() if name.lower().startswith(EXTRA_PREFIX)}
+    features = dict.fromkeys(extras.values(), "number")
+    for batch in sheet.batches(extras) if sheet and extras else ():
+        for column, name in extras.items():
+            cells = batch.cells[column]
+            # Numbers are written with a point, so whole ones without it are codes.
+            if (
+                cells.dtype == pl.String
+                and not cells.str.contains(r"^\s*(-?\d*[.,]\d+(e[-+]?\d+)?|\d+e[-+]\d+)?\s*$").all()
+            ):
+                features[name] = "category"
+    return Mapping(
+        platform="standard columns",
+        kind="book" if "status" in names else "listings",
+        columns={name: name for name in FIELDS},
+        features=features,
+        confirmed_features=list(features),
+        optional_columns=True,
+    )

@@ -1,0 +1,154 @@
+"""Works out what a file leaves unsaid about each loan: its payments, its balance, what a listing still needs."""
+
+from collections.abc import Collection
+
+import numpy as np
+import polars as pl
+
+from lendfolio.errors import InputError
+from lendfolio.loans import schedule
+from lendfolio.loans.timeline import RUNNING, month
+from lendfolio.reading.mapping import Assumptions
+
+STATUS = pl.col("status")
+LISTED, REPAID, DEFAULTED = (STATUS.eq_missing(status) for status in ("listed", "repaid", "defaulted"))
+
+
+def check_derivable(name: str, given: Collection[str], assume: Assumptions) -> list[str]:
+    """Notes on what is derived for a book with these columns. Refuses one whose returns would be a guess."""
+    notes = []
+    if "paid" not in given:
+        if "recoveries" not in given and assume.recovery_rate is None:
+            raise InputError(
+                f"{name} has outcomes but no payments. Map the column `paid`, or state in a mapping what share of a "
+                "defaulted balance comes back, like this: `assume: {recovery_rate: 0.1}`."
+            )
+        notes.append("There are no payments: each loan is taken to have kept to its schedule until its last payment.")
+    if "last_payment_date" not in given:
+        evidence = {"paid": "payments", "closed_date": "closing dates", "days_late": "days late"}
+        if not {"paid", "closed_date"} & set(given):
+            if assume.share_of_term_before_default is None:
+                raise InputError(
+                    f"{name} does not show when loans defaulted. Map `last_payment_date`, `closed_date` or `paid`, "
+                    "or state it in the mapping, like this: `assume: {share_of_term_before_default: 0.4}`."
+                )
+            notes.append(f"Defaults are assumed to come after {assume.share_of_term_before_default:.0%} of the term.")
+        basis = ", ".join(["the schedule", *(words for column, words in evidence.items() if column in given)])
+        notes.append(f"Last payment dates are derived from {basis}. A current loan is paid up to the snapshot.")
+    if "recoveries" not in given:
+        notes.append(f"Recoveries are assumed to be {assume.recovery_rate or 0:.0%} of each defaulted balance.")
+    return notes
+
+
+def completed(loans: pl.DataFrame, given: Collection[str], assume: Assumptions) -> pl.DataFrame:
+    """`given` names the columns that the file has. An empty cell that cannot be filled is left for the rules."""
+    loans = loans.with_columns(
+        issue_date=pl.when(LISTED)
+        .then(pl.coalesce("issue_date", "listed_date", "snapshot_date"))
+        .otherwise("issue_date"),
+        available=pl.when(LISTED).then(pl.coalesce("available", "amount")),
+        days_late=pl.when(STATUS == "late").then("days_late"),
+    )
+    if "first_credit_date" in given and "credit_history_months" not in given:
+        history = month("issue_date") - month("first_credit_date")
+        # A two-digit year that lands decades after the loan is from the century before.
+        history = pl.when(history < -120).then(history + 1200).otherwise(history)
+        loans = loans.with_columns(credit_history_months=history.cast(pl.Float64))
+    if loans.select(LISTED.all()).item():
+        return loans
+
+    if "paid" in given:
+        never_paid = pl.col("last_payment_date").is_null() if "last_payment_date" in given else _elapsed() < 1
+        loans = loans.with_columns(paid=pl.coalesce("paid", pl.when(never_paid & ~REPAID & ~LISTED).then(0.0)))
+    undated = pl.col("last_payment_date").is_null() & ~LISTED
+    if "paid" in given:
+        undated &= pl.col("paid") > 0
+    elif "last_payment_date" in given:
+        undated &= REPAID
+    if loans.select(undated.any()).item():
+        loans = loans.with_columns(
+            last_payment_date=pl.when(undated).then(_last_payment(loans, assume)).otherwise("last_payment_date")
+        )
+
+    paid, recoveries, balance = pl.col("paid"), pl.col("recoveries"), pl.col("balance")
+    if not {"paid", "recoveries", "balance"} <= set(given):
+        months_paid = (month("last_payment_date") - month("issue_date")).fill_null(0).clip(lower_bound=0)
+        months_paid = pl.when(REPAID).then(months_paid.clip(lower_bound=1)).otherwise(months_paid)
+        rate, term, amount, age = _arrays(loans, pl.min_horizontal(months_paid, "term_months"))
+        owed = pl.lit(pl.Series(amount * schedule.balance(rate, term, age), nan_to_null=True))
+        level = pl.lit(pl.Series(amount * schedule.payment(rate, term) * age, nan_to_null=True))
+        if "paid" not in given:
+            paid = (level + owed * REPAID).round(2)
+        if "recoveries" not in given:
+            recoveries = (owed * DEFAULTED * (assume.recovery_rate or 0)).round(2)
+        if "balance" not in given:
+            balance = owed.round(2)
+    issued = pl.when(~LISTED)
+    return loans.with_columns(
+        paid=issued.then(paid),
+        recoveries=issued.then(recoveries.fill_null(0.0)),
+        collection_fees=issued.then(pl.col("collection_fees").fill_null(0.0)),
+        balance=issued.then(pl.when(RUNNING).then(balance).otherwise(0.0)),
+    )
+
+
+def _arrays(loans: pl.DataFrame, *more: pl.Expr) -> list[np.ndarray]:
+    """Rate, term, amount and more. A rate or a term that the rules will refuse is NaN, to keep the arithmetic quiet."""
+    sane = [
+        pl.when(pl.col(name).is_between(low, high)).then(name)
+        for name, low, high in (("interest_rate", 0, 10), ("term_months", 1, 600))
+    ]
+    return [loans.select(column.cast(pl.Float64)).to_series().to_numpy() for column in (*sane, pl.col("amount"), *more)]
+
+
+def scheduled_installment(loans: pl.DataFrame) -> pl.Series:
+    rate, term, amount = _arrays(loans)
+    return pl.Series(amount * schedule.payment(rate, term), nan_to_null=True)
+
+
+def _elapsed(until: pl.Expr | None = None) -> pl.Expr:
+    """How many monthly payments have fallen due by a date, the snapshot by default."""
+    until = pl.col("snapshot_date") if until is None else until
+    months = until.dt.year() * 12 + until.dt.month().cast(pl.Int32) - 1 - month("issue_date")
+    due_day = pl.min_horizontal(pl.col("issue_date").dt.day(), until.dt.month_end().dt.day())
+    return months - (until.dt.day() < due_day).cast(pl.Int32)
+
+
+def _last_payment(loans: pl.DataFrame, assume: Assumptions) -> pl.Expr:
+    by_payments = (pl.col("paid") / scheduled_installment(loans) + 0.1).floor()
+    by_closing = _elapsed(pl.col("closed_date"))
+    share = assume.share_of_term_before_default
+    by_assumption = (
+        pl.min_horizontal((pl.col("term_months") * (share or 0)).floor(), _elapsed() - assume.months_to_charge_off)
+        if share is not None
+        else pl.lit(None)
+    )
+    missed_one = _elapsed(pl.col("snapshot_date") - pl.duration(days=pl.col("days_late").clip(1, 36_500))) - 1
+    payments = (
+        pl.when(REPAID)
+        .then(pl.coalesce(_payoff_age(loans), "term_months"))
+        .when(DEFAULTED)
+        .then(
+            pl.min_horizontal(
+                pl.coalesce(by_payments, by_closing - assume.months_to_charge_off, by_assumption, -1), by_closing
+            )
+        )
+        .when(STATUS == "late")
+        .then(pl.min_horizontal(pl.coalesce(missed_one, by_payments), _elapsed() - 1))
+        .otherwise(_elapsed())
+    )
+    payments = pl.min_horizontal(payments, _elapsed(), "term_months").clip(0, 1200).cast(pl.Int32)
+    day = pl.col("issue_date").dt.offset_by(pl.format("{}mo", payments))
+    has_paid = REPAID | (payments > 0) | (pl.col("paid") > 0)
+    return pl.coalesce(pl.when(REPAID).then("closed_date"), pl.when(has_paid).then(day))
+
+
+def _payoff_age(loans: pl.DataFrame) -> pl.Series:
+    """The age at which paying off a loan would have cost what it paid in all: later costs more interest."""
+    rate, term, amount, paid = _arrays(loans, pl.col("paid"))
+    payment, early, late = schedule.payment(rate, term), np.ones_like(term), term
+    for _ in range(12):
+        age = (early + late) / 2
+        too_early = amount * (payment * age + schedule.balance(rate, term, age)) <= paid + 0.01
+        early, late = np.where(too_early, age, early), np.where(too_early, late, age)
+    return pl.Series(np.where(np.isnan(paid), np.nan, np.round(late)), nan_to_null=True)

@@ -1,0 +1,126 @@
+"""Merges files and monthly tapes: each loan as its newest snapshot shows it, whatever order the files came in."""
+
+from typing import Any
+
+import polars as pl
+
+from lendfolio.errors import InputError
+from lendfolio.loans.timeline import RUNNING
+from lendfolio.reading.outcomes import LISTED
+from lendfolio.reading.result import Reading
+from lendfolio.reading.sheet import quoted
+from lendfolio.reading.translation import FINGERPRINT, GENERATED_ID
+from lendfolio.settings.data import DataSettings
+
+CHANGES = ("new", "closed", "reopened", "vanished")
+STATE = ("status", "amount", "paid", "recoveries", "last_payment_date")
+ROUNDING = 0.011
+
+
+def merge(reading: Reading, settings: DataSettings) -> Reading:
+    loans = reading.loans
+    if len(reading.summary["files"]) == 1 and loans["snapshot_date"].n_unique() <= 1:
+        return reading.changed(loans, **dict.fromkeys(CHANGES, 0), tapes=[])
+    rows = loans.select("loan_id", "source_file", "snapshot_date", "available", *STATE).with_row_index("at")
+    issued = rows.filter(~LISTED).sort("snapshot_date", maintain_order=True)
+    _check_files_without_ids(loans)
+    tapes, notes = _history(issued, reading, settings)
+    issued = issued.unique("loan_id", keep="last")
+    offered = _on_offer(rows.filter(LISTED), reading).join(issued, on="loan_id", how="anti")
+    kept = pl.col("at").is_in(pl.concat([issued["at"], offered["at"]]).implode())
+    superseded = rows.filter(~kept).group_by("source_file", maintain_order=True).len()
+    skipped = [
+        {"file": name, "row": None, "reason": f"{count:,} rows superseded by another snapshot"}
+        for name, count in superseded.rows()
+    ]
+    return reading.changed(
+        loans.filter(rows.select(kept).to_series()) if skipped else loans,
+        **{change: tapes[-1][change] if tapes else 0 for change in CHANGES},
+        tapes=tapes,
+        skipped=reading.summary["skipped"] + skipped,
+        notes=reading.summary["notes"] + notes,
+    )
+
+
+def _on_offer(listings: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    """Those of the newest download. Of two on one day, the later has less left of each listing."""
+    downloads = [file for file in reading.summary["files"] if file["kind"] == "listings"]
+    if listings["snapshot_date"].has_nulls() and len(downloads) > 1:
+        name = listings.filter(pl.col("snapshot_date").is_null())["source_file"][0]
+        raise InputError(f"{name} has no dates, so the newest listings cannot be told. Keep only the newest file.")
+    if newest := max(filter(None, (file["snapshot_date"] for file in downloads)), default=None):
+        listings = listings.filter(pl.col("snapshot_date").cast(pl.String) >= newest)
+    return listings.sort("available", "snapshot_date", maintain_order=True).unique("loan_id", keep="first")
+
+
+def _check_files_without_ids(loans: pl.DataFrame) -> None:
+    generated = pl.col("loan_id").str.starts_with(GENERATED_ID)
+    if not loans.select((generated & ~LISTED).any()).item():
+        return
+    terms = pl.struct(name for name in FINGERPRINT if name in loans.columns).hash()
+    rows = loans.lazy().filter(~LISTED).select("source_file", "snapshot_date", generated=generated, terms=terms)
+    shared = rows.filter(pl.col("generated").any().over("terms"), pl.col("source_file").n_unique().over("terms") > 1)
+    if names := shared.select(pl.col("source_file").unique().sort()).collect().to_series().to_list():
+        raise InputError(
+            f"{' and '.join(names)} overlap, and without ids their loans cannot be matched or told apart. "
+            "Export them with ids, or keep only the newest."
+        )
+
+
+def _history(issued: pl.DataFrame, reading: Reading, settings: DataSettings) -> tuple[list[dict[str, Any]], list[str]]:
+    """What changed at each snapshot after the first, and a note on each anomaly that the user has accepted."""
+    known, tapes, notes = issued.clear(), [], []
+
+    def report(anomaly: str, rows: pl.DataFrame, what: str, remedy: str) -> None:
+        if rows.is_empty():
+            return
+        cause = f"{names}: {rows.height:,} {what}, such as {quoted(rows['loan_id'].min())}."
+        if anomaly not in settings.accept:
+            raise InputError(f"{cause} {remedy}, or add {anomaly} to data.accept (--accept) to go on.")
+        notes.append(f"{cause} Accepted by data.accept.")
+
+    for (day,), tape in issued.group_by("snapshot_date", maintain_order=True):
+        files = tape["source_file"].unique().sort()
+        names = ", ".join(files)
+        tape = _agreed(tape, names)
+        both = known.join(
+            tape.select("loan_id", is_open=RUNNING, paid_now=pl.col("paid") + pl.col("recoveries")), on="loan_id"
+        )
+        absent = known.join(tape, on="loan_id", how="anti")
+        # Files that share no loan with this tape are other parts of the book, such as other years.
+        covered = pl.col("source_file").is_in(both["source_file"].unique().implode())
+        refused = reading.quarantine.filter(pl.col("source_file").is_in(files.implode()))
+        vanished = absent.filter(RUNNING, covered).join(refused, on="loan_id", how="anti")
+        fallen = both.filter(pl.col("paid_now") < pl.col("paid") + pl.col("recoveries") - ROUNDING)
+        report("vanished_loans", vanished, "open loans of an earlier tape are missing", "Export the tape whole")
+        report(
+            "falling_payments",
+            fallen,
+            "loans have paid less in all than on an earlier tape",
+            "Check that `paid` is cumulative",
+        )
+        if known.height:
+            tapes.append(
+                {
+                    "snapshot_date": str(day),
+                    "file": names,
+                    "new": tape.height - both.height,
+                    "closed": both.filter(RUNNING, ~pl.col("is_open")).height,
+                    "reopened": both.filter(~RUNNING, "is_open").height,
+                    "vanished": vanished.height,
+                }
+            )
+        known = pl.concat([absent, tape])
+    return tapes, notes
+
+
+def _agreed(tape: pl.DataFrame, names: str) -> pl.DataFrame:
+    """One row for each loan. A tape sent twice is harmless, but two that differ on one date cannot be ordered."""
+    tape = tape.unique(["loan_id", *STATE], keep="last", maintain_order=True)
+    disputed = tape.filter(pl.col("loan_id").is_duplicated())
+    if disputed.height:
+        raise InputError(
+            f"{names} have the same snapshot date, {tape['snapshot_date'][0]}, but disagree on loan "
+            f"{quoted(disputed['loan_id'][0])}. Remove the superseded file, or give each a `snapshot_date` column."
+        )
+    return tape

@@ -1,0 +1,189 @@
+"""Applies a mapping to a sheet: a lender's cells become typed standard columns."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import polars as pl
+
+from lendfolio.loans.schema import EXTRA_PREFIX, STATUSES
+from lendfolio.reading import spelling
+from lendfolio.reading.cells import Cells, Typed, by_value, identifiers
+from lendfolio.reading.mapping import AFTER_LISTING, FIELDS, STANDARD, WORKING, Mapping, Source, extra_name, kind_of
+from lendfolio.reading.sheet import Batch, Sheet, key, quoted
+from lendfolio.settings.data import DataSettings
+
+GENERATED_ID = "auto-"
+# What tells loans apart when they have no ids. All of it is known at listing, and no later tape changes it.
+FINGERPRINT = (
+    *("issue_date", "amount", "term_months", "interest_rate", "grade", "purpose", "state"),
+    *("annual_income", "debt_to_income", "revolving_balance"),
+)
+UPPER_CASE = ("grade", "sub_grade", "state")
+EXPECTED = {"date": "a date", "duration": "a length of time", "share": "a share in the column's unit"}
+
+
+class Translated(NamedTuple):
+    loans: pl.DataFrame  # with `source_row`, and `reason` where a row could not be read
+    skipped: pl.DataFrame
+
+
+class Translation:
+    def __init__(self, sheet: Sheet, mapping: Mapping, settings: DataSettings) -> None:
+        self.sheet, self.mapping = sheet, mapping
+        self.sources = mapping.sources(sheet)
+        self.kinds = {name: kind_of(name) for name in FIELDS}
+        self.kinds |= {extra_name(column): kind for column, kind in mapping.features.items()}
+        self.rate_column = key(self.sources["interest_rate"][0].column) if sheet.header else ""
+        stated = {name: getattr(settings, name) or getattr(mapping, name) for name in ("date_order", "decimal_mark")}
+        self.cells = Cells(
+            sheet,
+            settings.model_copy(update=stated),
+            number_columns=self._columns("number", "share"),
+            date_columns=self._columns("date"),
+            usual_date_order=mapping.usual_date_order,
+        )
+        self.generates_ids: bool | None = None
+
+    def batches(self) -> Iterator[Translated]:
+        if not self.sheet.header:
+            loans = pl.DataFrame(schema={**STANDARD, **WORKING, "source_row": pl.Int64, "reason": pl.String})
+            yield Translated(loans, loans.select("source_row", "reason"))
+            return
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            for batch in self.sheet.batches(self._columns(*self.kinds.values()), self.rate_column):
+                yield self._translate(batch, pool)
+
+    def _columns(self, *kinds: str) -> list[str]:
+        sources = [source for name, found in self.sources.items() if self.kinds[name] in kinds for source in found]
+        return sorted({key(name) for source in sources for name in source.names} & set(self.sheet.names))
+
+    def _translate(self, batch: Batch, pool: ThreadPoolExecutor) -> Translated:
+        cells = batch.cells
+        # The rate goes first, because other shares may follow its unit.
+        fields = {"interest_rate": self._field("interest_rate", cells)}
+        others = [name for name in self.sources if name not in fields]
+        fields |= zip(others, pool.map(lambda name: self._field(name, cells), others), strict=True)
+
+        ragged = pl.when("ragged").then(pl.lit("the row has more or fewer cells than the header"))
+        faults = [fault for _, found in fields.values() for fault in found]
+        reason = (
+            pl.coalesce(ragged, pl.concat_str(faults, separator="; ", ignore_nulls=True).replace("", None))
+            if faults
+            else ragged
+        )
+        columns = {name: values for name, (values, _) in fields.items()}
+        loans = cells.select("source_row", reason=reason).hstack(
+            [values.alias(name) for name, values in columns.items()]
+        )
+        loans = loans.with_columns(
+            pl.lit(None, dtype).alias(name) for name, dtype in {**STANDARD, **WORKING}.items() if name not in columns
+        )
+        if self.mapping.kind == "listings":
+            loans = loans.with_columns(
+                *(pl.lit(None, FIELDS[name]).alias(name) for name in AFTER_LISTING - {"status", "snapshot_date"}),
+                status=pl.lit("listed"),
+            )
+        elif self.mapping.days_late:
+            loans = loans.with_columns(pl.col("days_late").fill_null(self._days_late(cells)))
+        unfunded = pl.col("status").eq_missing("never_funded")
+        skipped = loans.filter(unfunded).select("source_row", reason=pl.lit("never funded"))
+        loans = loans.filter(~unfunded) if skipped.height else loans
+        return Translated(self._with_ids(loans), pl.concat([batch.skipped, skipped]))
+
+    def _field(self, name: str, cells: pl.DataFrame) -> tuple[pl.Series, list[pl.Series]]:
+        """A column from the first of its sources that has a value, and for each row what was wrong with it."""
+        faults = []
+
+        def read(column: str, source: Source) -> pl.Series:
+            text = cells[key(column)]
+            values, unreadable = self._typed(name, text, source)
+            if unreadable is not None and unreadable.any():
+                rows = unreadable.arg_true()
+                start, end = self.sheet.names[text.name], self._expected(name)
+                said = [f"{start} {quoted(cell)} is not {end}" for cell in text.gather(rows)]
+                faults.append(pl.repeat(None, len(text), dtype=pl.String, eager=True).scatter(rows, said))
+            return values
+
+        result = None
+        for source in self.sources[name]:
+            if result is not None and not result.has_nulls():
+                break
+            values = read(source.column, source)
+            for sign, columns in ((1, source.plus), (-1, source.minus)):
+                for column in columns:
+                    if key(column) in self.sheet.names:
+                        values = (values + sign * read(column, source).fill_null(0)).round(6)
+            if source.times != 1:
+                values = (values * source.times).round(12) + 0.0
+            result = values if result is None else result.zip_with(result.is_not_null(), values)
+        assert result is not None
+        return result.cast(FIELDS.get(name, result.dtype), strict=False), faults
+
+    def _typed(self, name: str, cells: pl.Series, source: Source) -> Typed:
+        kind = self.kinds[name]
+        if name == "loan_id":
+            return identifiers(cells)
+        if name == "status":
+            return self._statuses(cells)
+        if kind == "category":
+            return _categories(cells, source, name in UPPER_CASE)
+        if kind == "date":
+            return self.cells.dates(cells)
+        if kind == "share":
+            unit = source.unit or (self.cells.settings.rate_unit if name == "interest_rate" else None)
+            return self.cells.shares(cells, unit, self.rate_column)  # type: ignore[arg-type]
+        if kind == "number":
+            return self.cells.numbers(cells)
+        in_years = name == "employment_years"
+        months, unreadable = self.cells.months(
+            cells, {"years": 12, "months": 1}.get(source.unit or "", 12 if in_years else 1)
+        )
+        if name == "term_months" and source.times == 1:
+            broken = ((months - months.round()).abs() > 0.05).fill_null(False)
+            return Typed(months.round(), broken if unreadable is None else unreadable | broken)
+        return Typed(months // 12 if in_years else months, unreadable)
+
+    def _expected(self, name: str) -> str:
+        special = {"loan_id": "an intact id", "status": "a known status", "term_months": "a whole number of months"}
+        return special.get(name) or EXPECTED.get(self.kinds[name], "a number")
+
+    def _statuses(self, cells: pl.Series) -> Typed:
+        meanings = {key(text): status for status, texts in self.mapping.statuses.items() for text in texts}
+        meanings = {status: status for status in STATUSES} | meanings  # type: ignore[assignment]
+
+        def meaning(text: str) -> str:
+            if found := meanings.get(key(spelling.category(text))):
+                return found
+            raise ValueError(text)
+
+        return by_value(cells, meaning, pl.String)
+
+    def _days_late(self, cells: pl.DataFrame) -> pl.Series:
+        bands = {key(status): days for status, days in self.mapping.days_late.items()}
+        statuses = cells[key(self.sources["status"][0].column)]
+        return by_value(statuses, lambda text: bands.get(key(text)), pl.Int32).values
+
+    def _with_ids(self, loans: pl.DataFrame) -> pl.DataFrame:
+        if self.generates_ids is None and loans.height:
+            self.generates_ids = loans["loan_id"].null_count() * 2 > loans.height
+        if not self.generates_ids:
+            return loans
+        known = [name for name in loans.columns if name in FINGERPRINT or name.startswith(EXTRA_PREFIX)]
+        parts = [pl.lit(f"{name}=") + pl.col(name).cast(pl.String) for name in sorted(known)]
+        texts = loans.select(pl.concat_str(parts, separator="|", ignore_nulls=True).cast(pl.Binary)).to_series()
+        digests = pl.Series([hashlib.blake2b(text, digest_size=8).hexdigest() for text in texts], dtype=pl.String)
+        return loans.with_columns(pl.col("loan_id").fill_null(GENERATED_ID + digests))
+
+
+def _categories(cells: pl.Series, source: Source, upper_case: bool) -> Typed:
+    renamed = {spelling.category(text): spelling.category(meaning) for text, meaning in source.values.items()}
+
+    def category(text: str) -> str:
+        value = spelling.category(re.sub(r"^'(?=[-+=@])", "", text))
+        value = source.prefix + renamed.get(value, value)
+        return value.upper() if upper_case else value
+
+    return by_value(cells, category, pl.String)
