@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from flows.commands.inspect import inspect
 from lendfolio import __version__
 from lendfolio.errors import LendfolioError
 
@@ -12,6 +13,9 @@ from lendfolio.errors import LendfolioError
 @click.version_option(__version__)
 def cli() -> None:
     """From a loan history and today's listings to the orders to place."""
+
+
+cli.add_command(inspect)
 
 
 def main() -> None:

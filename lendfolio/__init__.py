@@ -1,6 +1,8 @@
 """From a loan history and today's listings to the orders to place."""
 
 import os
+from importlib import import_module
+from typing import Any
 
 # The libraries underneath report usage unless told otherwise before they are imported.
 os.environ.update(
@@ -14,3 +16,12 @@ os.environ.update(
 )
 
 __version__ = "0.1.0"
+
+_HOMES = {"Bundle": "lendfolio.bundle", "DefaultModel": "lendfolio.risk.model"}
+
+
+def __getattr__(name: str) -> Any:
+    """The two models are imported on first use, because they bring torch with them."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lendfolio' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,6 +1,7 @@
 """What was known about each loan on a given date."""
 
 from datetime import date, timedelta
+from typing import Any
 
 import polars as pl
 
@@ -10,6 +11,11 @@ from lendfolio.loans.selection import matching
 from lendfolio.settings.history import HistorySettings
 
 RUNNING = pl.col("status").is_in(["current", "late"])
+
+# The age in which a loan of a book was last seen: a default, or a late loan's chance of one, follows its last payment.
+MONTHS_SEEN = (pl.col("months_paid") + (pl.col("default_chance") > 0)).clip(
+    (pl.col("status") == "repaid").cast(pl.Int32), pl.col("term_months")
+)
 
 
 def month(column: str) -> pl.Expr:
@@ -65,6 +71,19 @@ def observe(loans: pl.DataFrame, settings: HistorySettings | None = None) -> pl.
         .then(1.0)
         .otherwise(pl.col("months_behind").replace_strict(chances, default=settings.late_default_chance[-1]))
     )
+
+
+def as_table(loans: Any) -> pl.DataFrame:
+    """A polars table, from one or from a pandas table."""
+    if isinstance(loans, pl.DataFrame):
+        return loans
+    return pl.from_pandas(loans).with_columns(pl.col(pl.Datetime).cast(pl.Date), pl.col(pl.Categorical).cast(pl.String))
+
+
+def as_book(loans: Any) -> pl.DataFrame:
+    """Observed with the default settings, unless it is a book already."""
+    loans = as_table(loans)
+    return loans if "months_paid" in loans else observe(loans)
 
 
 def restrict(book: pl.DataFrame, settings: HistorySettings) -> pl.DataFrame:

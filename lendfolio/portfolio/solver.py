@@ -8,7 +8,7 @@ from lendfolio.portfolio.model import solve_model
 from lendfolio.portfolio.problem import Counts, Problem, Relaxation, Solution, doubtful_steps, in_turn
 from lendfolio.portfolio.relaxation import relax
 
-CORE_SIZES = (40, 160, 640, 2560)
+CORE_SIZES = (16, 64, 256, 1024, 4096)
 
 
 def solve(problem: Problem, known: Counts | None = None) -> Solution | None:

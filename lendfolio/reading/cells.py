@@ -20,6 +20,14 @@ class Typed(NamedTuple):
     values: pl.Series
     unreadable: pl.Series | None = None  # a mask, or None if every cell was read
 
+    @property
+    def readable(self) -> pl.Series:
+        return self.values if self.unreadable is None else self.values.set(self.unreadable, None)
+
+    def refusing(self, mask: pl.Series) -> "Typed":
+        mask = mask.fill_null(False)
+        return Typed(self.values, mask if self.unreadable is None else self.unreadable | mask)
+
 
 def by_value(cells: pl.Series, convert: Callable[[str], Any], dtype: type[pl.DataType]) -> Typed:
     """Convert each distinct text once. Loan files repeat a few dates, rates and categories many times."""

@@ -21,6 +21,7 @@ from lendfolio.reading.sheet import HEADER_SEARCH_ROWS, Sheet, header_score, key
 
 BLOCK_BYTES = 32 * 2**20
 HEAD_BYTES = 2 * limits.LINE_BYTES
+XML_BLOCK_BYTES = 2**17
 BATCH_ROWS = 50_000
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
 
@@ -38,7 +39,7 @@ def open_sheets(path: Path, known: Collection[str], encoding: str | None = None)
         if magic == b"\xd0\xcf\x11\xe0":
             return _workbook(path, known)
         if magic[:2] == b"\x1f\x8b":
-            return [_Text(path, path.name, lambda: cast(IO[bytes], gzip.open(path)), encoding).sheet(known)]  # noqa: SIM115
+            return [_Text(path, path.name, lambda: cast(IO[bytes], gzip.open(path)), encoding).sheet(known)]
         if magic == b"PK\x03\x04":
             return _archive(path, known, encoding)
         return [_Text(path, path.name, lambda: path.open("rb"), encoding).sheet(known)]
@@ -133,7 +134,7 @@ class _Text:
         if start.startswith((b"{", b"[{", b"[]", b"[\n", b"[ ")):
             return self._json()
         if start.startswith(b"<"):
-            return self._xml(known)
+            return self._xml()
         return delimited_sheet(self.name, head, lambda: self.blocks(BLOCK_BYTES), known)
 
     def blocks(self, size: int) -> Iterator[bytes]:
@@ -190,23 +191,21 @@ class _Text:
         sheet = _in_memory(self.name, header, _frame(records, header), 1)
         return replace(sheet, taken_on=envelope.get("asofdate"))
 
-    def _xml(self, known: Collection[str]) -> Sheet:
-        def records() -> Iterator[dict[str, str | None]]:
-            from lendfolio.reading.xml_records import xml_records
+    def _xml(self) -> Sheet:
+        from lendfolio.reading.xml_bids import xml_bids
 
-            return xml_records(self.name, self.blocks(HEAD_BYTES), known)
-
-        header = list({name: None for record in islice(records(), 1_000) for name in record})
-        if not header:
-            raise InputError(f"{self.name} is XML or a web page, with no record that Lendfolio knows. Export a table.")
+        sample = islice(xml_bids(self.name, self.blocks(XML_BLOCK_BYTES)), 1_000)
+        tags = list({tag: None for bid in sample for tag in bid})
+        if not tags:
+            raise InputError(f"{self.name} is XML or a web page, and holds no <Bid> elements. Export a table.")
 
         def read(positions: list[int]) -> Iterator[pl.DataFrame]:
-            row, stream = 1, records()
-            while batch := list(islice(stream, BATCH_ROWS)):
-                yield numbered(_frame(batch, [header[position] for position in positions]), row)
+            row, bids = 1, xml_bids(self.name, self.blocks(XML_BLOCK_BYTES))
+            while batch := list(islice(bids, BATCH_ROWS)):
+                yield numbered(_frame(batch, [tags[position] for position in positions]), row)
                 row += len(batch)
 
-        return Sheet(self.name, header, read, stores_numbers=True)
+        return Sheet(self.name, [tag.rpartition("}")[2] for tag in tags], read, stores_numbers=True)
 
 
 def _frame(records: list[dict[str, Any]], names: list[str]) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """From files to loans."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from pathlib import Path
 
@@ -20,10 +20,12 @@ from lendfolio.reading.translation import Translated, Translation
 from lendfolio.settings.data import DataSettings
 
 
-def read_loans(path: Path, mapping: Path | None = None, settings: DataSettings | None = None) -> Reading:
+def read_loans(
+    path: Path | Sequence[Path], mapping: Path | None = None, settings: DataSettings | None = None
+) -> Reading:
     """One book or listings file. Bad rows are quarantined; unless all are bad, their share is the caller's to judge."""
     settings = settings or DataSettings()
-    reading = apply_rules(ingest([path], mapping, settings))
+    reading = apply_rules(ingest([path] if isinstance(path, str | Path) else path, mapping, settings))
     if reading.loans.is_empty() and reading.quarantine.height:
         raise too_many_refused(reading.quarantine, reading.quarantine.height, settings)
     return merge(reading, settings)
@@ -77,7 +79,7 @@ def stream_loans(
 def _validate(reading: Reading, settings: DataSettings | None, checker: Checker) -> Reading:
     settings = settings or DataSettings()
     reading = apply_rules(reading, checker)
-    check_quarantine(reading.quarantine, reading.loans, settings)
+    check_quarantine(reading.quarantine, reading.summary, settings)
     return merge(reading, settings)
 
 

@@ -47,6 +47,7 @@ class Source(Settings):
     times: float = 1
     plus: Names = ()
     minus: Names = ()
+    at_least: float | None = None
     values: dict[str, str] = Field(default_factory=dict)
     prefix: str = ""
 

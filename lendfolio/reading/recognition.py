@@ -11,7 +11,7 @@ from lendfolio.reading.sheet import Sheet, key, quoted
 class UnknownLayoutError(InputError):
     """No mapping fits. It carries the table, so that one can be drafted."""
 
-    def __init__(self, message: str, sheet: Sheet | None = None) -> None:
+    def __init__(self, message: str, sheet: Sheet) -> None:
         super().__init__(message)
         self.sheet = sheet
 
@@ -29,7 +29,7 @@ def recognise(path: Path, own: Mapping | None, encoding: str | None) -> tuple[li
         except UnknownLayoutError as error:
             unknown.append(error)
     if not found:
-        raise max(unknown, key=lambda error: len(error.sheet.names) if error.sheet else 0)
+        raise max(unknown, key=lambda error: len(error.sheet.names))
     return found, [f"Not read: {error}" for error in unknown]
 
 

@@ -78,8 +78,12 @@ def summed(summaries: Sequence[Summary]) -> Summary:
         else:
             total[name] = sum(values[1:], value)
     total["notes"] = list(dict.fromkeys(total["notes"]))
-    shown = ("file", "platform", "kind", "snapshot_date", "rows_read")
-    return total | {"files": [{name: summary[name] for name in shown if name in summary} for summary in summaries]}
+    shown = ("file", "platform", "kind", "snapshot_date")
+    total["files"] = [
+        {name: summary.get(name) for name in shown} | {"records": summary["rows_read"] - summary["lines_skipped"]}
+        for summary in summaries
+    ]
+    return total
 
 
 def in_order(loans: pl.DataFrame) -> pl.DataFrame:
@@ -89,10 +93,11 @@ def in_order(loans: pl.DataFrame) -> pl.DataFrame:
     return loans.select(*STANDARD, *features, *extras, "source_file", "source_row")
 
 
-def check_quarantine(quarantine: pl.DataFrame, kept: pl.DataFrame, settings: DataSettings) -> None:
+def check_quarantine(quarantine: pl.DataFrame, summary: Summary, settings: DataSettings) -> None:
     """Stop if too much of any one file was refused: what is left of it may not be typical."""
+    records = {file["file"]: file["records"] for file in summary["files"]}
     for (name,), refused in quarantine.group_by("source_file", maintain_order=True):
-        rows = refused.height + int((kept["source_file"] == name).sum())
+        rows = records[name]
         if refused.height > settings.max_quarantined_share * rows:
             raise too_many_refused(refused, rows, settings)
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import polars as pl
 
@@ -32,8 +33,7 @@ def header_score(row: Sequence[str | None], known: Collection[str]) -> tuple[int
     return hits if hits > 1 else 0, sum(name[:1].isalpha() for name in names)
 
 
-@dataclass
-class Batch:
+class Batch(NamedTuple):
     cells: pl.DataFrame  # a column for each key asked for, `source_row`, and `ragged`
     skipped: pl.DataFrame  # ROW_NOTES
 

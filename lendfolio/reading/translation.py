@@ -118,6 +118,8 @@ class Translation:
                         values = (values + sign * read(column, source).fill_null(0)).round(6)
             if source.times != 1:
                 values = (values * source.times).round(12) + 0.0
+            if source.at_least is not None:
+                values = values.clip(source.at_least)
             result = values if result is None else result.zip_with(result.is_not_null(), values)
         assert result is not None
         return result.cast(FIELDS.get(name, result.dtype), strict=False), faults

@@ -52,7 +52,9 @@ class Valuer:
                 continue
             seen = np.column_stack(targets)[known]
             kernel = Kernel.fit(x[known], seen)
-            correlation = np.corrcoef(x[known], earned[known])[0, 1] if np.ptp(x[known]) and np.ptp(earned[known]) else 0
+            correlation = (
+                np.corrcoef(x[known], earned[known])[0, 1] if np.ptp(x[known]) and np.ptp(earned[known]) else 0
+            )
             low, high = np.quantile(x[known], [0.002, 0.998])
             found[name] = Source(kernel, float(correlation), 0.0, (float(low), float(high)))
             held_out.append(np.zeros(past.height))

@@ -1,7 +1,7 @@
 """What a loan's backers say about it: the composition score."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -97,9 +97,6 @@ class InvestorRecords:
         trust = (funded / np.maximum(funded + self.prior_loans, 1e-12))[:, None]
         _, mean, square = (trust * own + (1 - trust) * powers[counts].mean(axis=0)).T
         return mean, np.sqrt(np.maximum(square - mean**2, 0))
-
-    def state(self) -> dict[str, Any]:
-        return dict(vars(self))
 
 
 def _matrix(stakes: pl.DataFrame, loans: pl.DataFrame, investors: pl.Series) -> sparse.csr_array:

@@ -14,7 +14,11 @@ columns:
   status: LoanStatus
   days_late: LoanCurrentDaysDelinquent
   paid: LP_CustomerPayments
-  recoveries: {column: LP_GrossPrincipalLoss, minus: LP_NetPrincipalLoss, plus: LP_NonPrincipalRecoverypayments}
+  recoveries:
+    column: LP_GrossPrincipalLoss
+    minus: LP_NetPrincipalLoss
+    plus: LP_NonPrincipalRecoverypayments
+    at_least: 0  # the net loss is often a few cents above the gross
   service_fees: {column: LP_ServiceFees, times: -1}
   collection_fees: {column: LP_CollectionFees, times: -1}
   balance: {column: LoanOriginalAmount, minus: LP_CustomerPrincipalPayments}

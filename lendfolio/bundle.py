@@ -1,0 +1,134 @@
+"""Everything that scoring needs, fitted, stored and registered as one."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+
+from lendfolio.loans import Economics, Lifetimes, cashflows, observe, restrict
+from lendfolio.loans.timeline import as_table
+from lendfolio.risk import inputs
+from lendfolio.risk.card import model_card
+from lendfolio.risk.metrics import expected_by_now
+from lendfolio.risk.model import DefaultModel
+from lendfolio.risk.reasons import reasons
+from lendfolio.settings.history import HistorySettings
+from lendfolio.settings.model import ModelSettings
+from lendfolio.settings.valuation import ValuationSettings
+from lendfolio.storage import retrieve, store
+from lendfolio.valuation import InvestorRecords, Valuer
+
+REFERENCE_LOANS = 10_000
+SCORE_COLUMNS = ("loan_id", "pd", "expected_return", "risk", "available", "cluster", "reasons", "flags")
+
+
+@dataclass(frozen=True)
+class Bundle:
+    model: DefaultModel
+    economics: Economics
+    valuer: Valuer
+    investors: InvestorRecords | None
+    reference: pl.DataFrame  # a sample of the history with its scores, for drift
+    arrears: pl.DataFrame  # the loans that were late when it was trained, for roll rates
+    card: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def fit(
+        cls,
+        loans: Any,
+        listings: Any = None,
+        bids: Any = None,
+        history: HistorySettings | None = None,
+        model: ModelSettings | None = None,
+        valuation: ValuationSettings | None = None,
+    ) -> Self:
+        """The whole of training, from tables in the standard columns. `listings` limits it to the features they have."""
+        history = history or HistorySettings()
+        book = restrict(observe(as_table(loans), history), history)
+        in_listings = None if listings is None else inputs.offered(as_table(listings))
+        fitted = DefaultModel(**dict(model or ModelSettings())).fit(book, in_listings=in_listings)
+        bundle, past = cls.around(fitted, book, None if bids is None else as_table(bids), history, valuation)
+        return bundle.with_card(book, past, fitted.validation_)
+
+    @classmethod
+    def around(
+        cls,
+        model: DefaultModel,
+        book: pl.DataFrame,
+        bids: pl.DataFrame | None = None,
+        history: HistorySettings | None = None,
+        valuation: ValuationSettings | None = None,
+    ) -> tuple[Self, pl.DataFrame]:
+        """Fit the kernels to a fitted model. Also returns the past loans' out-of-fold figures, which they learnt from."""
+        history, valuation = history or HistorySettings(), valuation or ValuationSettings()
+        economics = Economics.of(book, history.service_fee)
+
+        def outcomes(loans: pl.DataFrame, lifetimes: Lifetimes) -> pl.DataFrame:
+            earned, variance = cashflows.projected_return(loans, lifetimes, economics)
+            seen = {"expected": expected_by_now(loans, lifetimes), "return": earned, "return_variance": variance}
+            return _implied(loans, lifetimes, economics).with_columns(**seen)
+
+        past, investors = model.summarise(book, outcomes, out_of_fold=True), None
+        if bids is not None and bids["loan_id"].is_in(book["loan_id"].implode()).any():
+            fee, lag = economics.service_fee, history.charge_off_lag
+            investors = InvestorRecords.of(book, bids, fee, lag, valuation.record_prior_loans)
+            past = past.join(investors.past_scores(), "loan_id", "left", maintain_order="left")
+        valuer = Valuer.fit(past, valuation.fusion)
+
+        sample = pl.int_range(book.height, eager=True).sample(min(REFERENCE_LOANS, book.height), seed=0)
+        reference = book[sample].select(model.design_.encoder.required)
+        reference = reference.with_columns(past["pd"][sample], expected_return=valuer.predict(past[sample])[0])
+        arrears = book.filter(pl.col("status") == "late").select(
+            "loan_id", "months_paid", "months_behind", "default_chance"
+        )
+        return cls(model, economics, valuer, investors, reference, arrears), past
+
+    def with_card(self, book: pl.DataFrame, past: pl.DataFrame, validation: dict[str, Any]) -> Self:
+        card = model_card(self.model, book, past, validation)
+        valuation = {"fusion": self.valuer.fusion, "sources": self.valuer.summary(), **vars(self.economics)}
+        return replace(self, card=card | {"valuation": valuation})
+
+    def sources(
+        self, listings: pl.DataFrame, bids: pl.DataFrame | None = None, out_of_fold: bool = False
+    ) -> pl.DataFrame:
+        """The number that each source of information gives each listing."""
+        figures = self.model.summarise(listings, lambda *block: _implied(*block, self.economics), out_of_fold)
+        if self.investors is None or bids is None:
+            return figures
+        return figures.join(self.investors.scores(listings, bids), "loan_id", "left", maintain_order="left")
+
+    def value(self, listings: Any, bids: Any = None, out_of_fold: bool = False) -> pl.DataFrame:
+        """The listings with `pd`, `expected_return` and `risk`."""
+        listings = as_table(listings)
+        sources = self.sources(listings, None if bids is None else as_table(bids), out_of_fold)
+        expected_return, risk = self.valuer.predict(sources)
+        figures = pl.DataFrame({"pd": sources["pd"], "expected_return": expected_return, "risk": risk})
+        return listings.with_columns(figures.select(pl.all().cast(pl.Float64).round(6)))
+
+    def score(self, listings: Any, bids: Any = None) -> pl.DataFrame:
+        """As `value`, with each listing's `cluster`, `reasons` and `flags`."""
+        scores = self.value(listings, bids)
+        return scores.with_columns(
+            reasons(self.model.design_.encoder.table(scores), self.model.effects(scores)),
+            self.model.support_.flags(scores),
+            cluster=self.model.cluster_of(scores),
+            available=pl.coalesce("available", "amount"),
+        )
+
+    def save(self, folder: Path) -> None:
+        parts = {"model": self.model.state(), "economics": vars(self.economics), "valuer": self.valuer.state()}
+        store({**vars(self), **parts, "investors": self.investors and vars(self.investors)}, Path(folder))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        state = retrieve(Path(folder))
+        state["model"], state["valuer"] = DefaultModel.restore(state["model"]), Valuer.restore(state["valuer"])
+        state["economics"] = Economics(**state["economics"])
+        state["investors"] = state["investors"] and InvestorRecords(**state["investors"])
+        return cls(**state)
+
+
+def _implied(loans: pl.DataFrame, lifetimes: Lifetimes, economics: Economics) -> pl.DataFrame:
+    mean, variance = cashflows.implied_return(loans, lifetimes, economics)
+    return loans.select("loan_id", pd=lifetimes.pd, implied_return=mean, implied_variance=variance)

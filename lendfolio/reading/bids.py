@@ -1,0 +1,117 @@
+"""Who funded which loan."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from lendfolio.errors import InputError
+from lendfolio.loans.schema import BIDS
+from lendfolio.reading.cells import Cells, by_value, identifiers
+from lendfolio.reading.containers import open_sheets
+from lendfolio.reading.result import QUARANTINE, Summary, accounts, summed, too_many_refused
+from lendfolio.reading.sheet import ROW_NOTES, Sheet, key
+from lendfolio.settings.data import DataSettings
+
+# The keys of the columns that give BIDS. Prosper's `Amount` is what was offered, not what was lent.
+LAYOUTS = {
+    "Prosper": ("listingkey", "memberkey", "participationamount"),
+    "standard columns": tuple(map(key, BIDS)),
+}
+OPTIONAL = ("status", "key")
+WINS = {"winning": True, "partiallyparticipating": True, "outbid": False, "withdrawn": False, "bidwithdrawn": False}
+
+
+@dataclass(frozen=True)
+class BidReading:
+    bids: pl.DataFrame  # BIDS: each investor's stake in each loan
+    quarantine: pl.DataFrame
+    summary: Summary
+
+
+def bid_layout(sheet: Sheet) -> str | None:
+    return next((name for name, columns in LAYOUTS.items() if set(columns) <= set(sheet.names)), None)
+
+
+def read_bids(paths: Iterable[Path], settings: DataSettings | None = None) -> BidReading:
+    """The winning bids, summed for each loan and investor. No files give no bids."""
+    settings, known = settings or DataSettings(), {*OPTIONAL, *(name for names in LAYOUTS.values() for name in names)}
+    sheets = [sheet for path in sorted(set(map(Path, paths))) for sheet in open_sheets(path, known, settings.encoding)]
+    if not sheets:
+        return BidReading(BIDS.to_frame(), QUARANTINE.to_frame(), _accounts("", 0, 0, ROW_NOTES.to_frame(), 0))
+    stakes, quarantines, summaries = zip(*(_read(sheet, settings) for sheet in sheets), strict=True)
+    won = pl.concat([frame.with_columns(file=pl.lit(at, pl.UInt16)) for at, frame in enumerate(stakes)])
+    del stakes
+
+    # Exports that overlap must not double a stake: a bid counts once, and so does a stake that two files agree on.
+    summary, rows = summed(summaries), won.height
+    if won["bid"].count():
+        won = won.filter(pl.col("bid").is_null() | pl.col("bid").is_last_distinct())
+    if len(sheets) > 1:
+        pair = pl.struct("loan_id", "investor_id", "amount")
+        won = won.filter(pl.col("bid").is_not_null() | (pl.col("file") == pl.col("file").max().over(pair)))
+    if repeated := rows - won.height:
+        summary["skipped"].append({"file": summary["file"], "row": None, "reason": f"{repeated:,} repeated bids"})
+        summary |= {"bids_kept": won.height, "lines_skipped": summary["lines_skipped"] + repeated}
+    bids = won.group_by("loan_id", "investor_id", maintain_order=True).agg(pl.col("amount").sum())
+    summary |= {"stakes": bids.height, "loans": bids["loan_id"].n_unique(), "investors": bids["investor_id"].n_unique()}
+    return BidReading(bids.cast(BIDS), pl.concat(quarantines), summary)
+
+
+def _read(sheet: Sheet, settings: DataSettings) -> tuple[pl.DataFrame, pl.DataFrame, Summary]:
+    layout = bid_layout(sheet)
+    if layout is None:
+        raise InputError(
+            f"{sheet.name} holds no bids. It needs the columns loan_id, investor_id and amount, or Prosper's "
+            "ListingKey, MemberKey and ParticipationAmount."
+        )
+    stakes, refused, skipped, lost = [], [], [], 0
+    for bids, lines in _typed(sheet, LAYOUTS[layout], settings):
+        sound = bids.filter(pl.col("reason").is_null())
+        won = sound.filter("wins", pl.col("amount") > 0)
+        # Millions of bids name a few thousand loans and investors, so the ids are held as codes.
+        stakes.append(won.select(pl.col("loan_id", "investor_id").cast(pl.Categorical), "amount", "bid"))
+        refused.append(bids.drop_nulls("reason").with_columns(source_file=pl.lit(sheet.name)).select(list(QUARANTINE)))
+        skipped.append(lines)
+        lost += sound.height - won.height
+    won, quarantine = pl.concat(stakes), pl.concat(refused)
+    if quarantine.height > settings.max_quarantined_share * (rows := won.height + lost + quarantine.height):
+        raise too_many_refused(quarantine, rows, settings)
+    summary = _accounts(sheet.name, won.height, quarantine.height, pl.concat(skipped), lost)
+    return won, quarantine, summary | {"platform": layout}
+
+
+def _typed(sheet: Sheet, columns: tuple[str, ...], settings: DataSettings) -> Iterator[tuple[pl.DataFrame, ...]]:
+    loan, investor, amount = columns
+    reader = Cells(sheet, settings, [amount])
+    for cells, skipped in sheet.batches([*columns, *(name for name in OPTIONAL if name in sheet.names)], amount):
+        typed = [identifiers(cells[loan]), identifiers(cells[investor]), reader.numbers(cells[amount])]
+        bids = cells.select(
+            "source_row",
+            "ragged",
+            *(found.readable.alias(name) for name, found in zip(BIDS, typed, strict=True)),
+            wins=by_value(cells["status"], lambda text: WINS.get(key(text)), pl.Boolean).values
+            if "status" in cells
+            else True,
+            bid=pl.when(pl.col("key") != "").then(pl.col("key").hash()) if "key" in cells else pl.lit(None, pl.UInt64),
+        )
+        faults = {
+            "the row has more or fewer cells than the header": pl.col("ragged"),
+            "the status is not Winning, Partially Participating, Outbid or Withdrawn": pl.col("wins").is_null(),
+            "the loan's id is missing or damaged": pl.col("wins") & pl.col("loan_id").is_null(),
+            "the investor's id is missing or damaged": pl.col("wins") & pl.col("investor_id").is_null(),
+            "the amount is missing, negative or not a number": pl.col("wins") & (pl.col("amount").fill_null(-1) < 0),
+        }
+        reasons = (pl.when(broken).then(pl.lit(reason)) for reason, broken in faults.items())
+        yield bids.with_columns(reason=pl.coalesce(reasons)), skipped
+
+
+def _accounts(name: str, kept: int, quarantined: int, skipped: pl.DataFrame, lost: int) -> Summary:
+    summary = accounts(name, kept, quarantined, skipped)
+    summary["bids_kept"] = summary.pop("loans_kept")
+    summary["rows_read"] += lost
+    summary["lines_skipped"] += lost
+    if lost:
+        summary["skipped"].append({"file": name, "row": None, "reason": f"{lost:,} bids that won nothing"})
+    return summary | {"kind": "bids"}

@@ -1,0 +1,54 @@
+"""Everything that an expert sees of a loan."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+import torch
+
+from lendfolio.loans.lifetimes import Lifetimes
+from lendfolio.risk.clock import Clock
+from lendfolio.risk.clusters import Clusters
+from lendfolio.risk.encoder import Column, Encoder
+from lendfolio.risk.experts import Experts, as_lifetimes, single_threaded, survival
+
+
+@dataclass(frozen=True)
+class Design:
+    encoder: Encoder
+    clusters: Clusters
+    clock: Clock
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        return [*self.encoder.columns, *[Column("", "cluster")] * len(self.clusters), Column("", "constant")]
+
+    def matrix(self, loans: pl.DataFrame) -> np.ndarray:
+        """Columns × loans: the encoded features, the cluster posteriors and a constant."""
+        encoded = self.encoder.transform(self.encoder.table(loans))
+        return np.vstack([encoded, self.clusters.posteriors(encoded), np.ones((1, loans.height), np.float32)])
+
+    def lifetimes(self, loans: pl.DataFrame, members: list[Experts], member: np.ndarray | None = None) -> Lifetimes:
+        """The mean of the members' answers, or for each loan the answer of the `member` named for it."""
+        with single_threaded():
+            terms, issued, of_loan = self.clock.cohorts(loans)
+            design, curves, cohort = map(
+                torch.from_numpy, (self.matrix(loans), self.clock.curves(terms, issued), of_loan)
+            )
+            running = torch.zeros(loans.height, 2 * curves.shape[-1])
+            for index, experts in enumerate(members):
+                if member is None:
+                    running.add_(survival(experts, design, curves, cohort), alpha=1 / len(members))
+                else:
+                    rows = torch.from_numpy(np.flatnonzero(member == index))
+                    running[rows] = survival(experts, design.index_select(1, rows), curves, cohort[rows])
+            return as_lifetimes(running, terms[of_loan])
+
+    def state(self) -> dict[str, Any]:
+        return {"encoder": self.encoder.state(), "clusters": self.clusters.state(), "clock": asdict(self.clock)}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        return cls(Encoder.restore(state["encoder"]), Clusters(**state["clusters"]), Clock(**state["clock"]))

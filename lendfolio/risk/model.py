@@ -1,0 +1,130 @@
+"""The default model, as a scikit-learn estimator."""
+
+import zlib
+from collections.abc import Callable, Collection
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+import torch
+
+from lendfolio.errors import InputError, ModelError
+from lendfolio.loans.lifetimes import Lifetimes
+from lendfolio.loans.timeline import as_book, as_table
+from lendfolio.parallel import Mapper, slices, threaded
+from lendfolio.risk.guards import fit_encoder
+from lendfolio.risk.clock import Clock
+from lendfolio.risk.clusters import Clusters
+from lendfolio.risk.design import Design
+from lendfolio.risk.encoder import Encoder
+from lendfolio.risk.experts import Experts, hazard_gradient, single_threaded
+from lendfolio.risk.fitting import fit_experts
+from lendfolio.risk.search import search
+from lendfolio.risk.support import Support
+from lendfolio.risk.training_set import TrainingSet
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+BLOCK = 8192
+
+
+class DefaultModel(ClassifierMixin, BaseEstimator):
+    """An ensemble of mixtures of hazard experts. Each member leaves out one fold, fixed by a hash of `loan_id`.
+
+    It takes polars or pandas tables in the standard columns. The parameters are those of `ModelSettings`.
+    """
+
+    classes_ = np.array([0, 1])
+
+    def __init__(
+        self,
+        clusters: int | None = None,
+        experts: int | None = None,
+        penalty: float | None = None,
+        folds: int = 5,
+        exclude_features: tuple[str, ...] = (),
+        seed: int = 0,
+    ) -> None:
+        self.clusters = clusters
+        self.experts = experts
+        self.penalty = penalty
+        self.folds = folds
+        self.exclude_features = exclude_features
+        self.seed = seed
+
+    def fit(self, loans: Any, y: Any = None, in_listings: Collection[str] | None = None) -> Self:
+        """Learn from closed and running loans. Their outcomes are in the table, so `y` may only repeat them."""
+        book = as_book(loans)
+        if y is not None and not np.array_equal(y, (book["status"] == "defaulted").to_numpy()):
+            raise InputError("y differs from the loans' own statuses. Leave it out: outcomes are read from the table.")
+        encoder = fit_encoder(book, in_listings, self.exclude_features)
+        return self.fit_ensemble(book, encoder, Clusters.fit(book, encoder, self.clusters, self.seed))
+
+    def fit_ensemble(self, book: pl.DataFrame, encoder: Encoder, clusters: Clusters, mapper: Mapper = map) -> Self:
+        """The last step of `fit`, for a caller that has kept the earlier ones."""
+        self.design_ = Design(encoder, clusters, Clock.of(book))
+        self.support_ = Support.of(book, encoder.required, self.exclude_features)
+        choice, self.validation_ = search(book, self.design_, self.experts, self.penalty, mapper)
+        data, fold = TrainingSet.of(book, self.design_), self.fold_of(book)
+        self.members_ = [fit_experts(data.only(fold != index), choice) for index in range(self.folds)]
+        self.average_loan_ = data.sample(20_000).mean(1).numpy()
+        return self
+
+    def fold_of(self, loans: pl.DataFrame) -> np.ndarray:
+        ids = loans["loan_id"].cast(pl.Binary).to_list()
+        return np.fromiter(map(zlib.crc32, ids), np.int64, len(ids)) % self.folds
+
+    def lifetimes(self, loans: Any, out_of_fold: bool = False) -> Lifetimes:
+        """With `out_of_fold`, each loan is judged only by the member that did not learn from it."""
+        if not hasattr(self, "members_"):
+            raise ModelError("The model is not fitted yet. Call fit first.")
+        loans = as_table(loans)
+        return self.design_.lifetimes(loans, self.members_, self.fold_of(loans) if out_of_fold else None)
+
+    def summarise(
+        self, loans: pl.DataFrame, summary: Callable[[pl.DataFrame, Lifetimes], pl.DataFrame], out_of_fold: bool = False
+    ) -> pl.DataFrame:
+        """Apply `summary` to one block of loans after another: a large book's lifetimes would not fit in memory."""
+        with single_threaded():
+            blocks = [loans[rows] for rows in slices(loans.height, BLOCK)]
+            return pl.concat(threaded(lambda block: summary(block, self.lifetimes(block, out_of_fold)), blocks))
+
+    def predict_proba(self, loans: Any) -> np.ndarray:
+        """The chances of repaying and of defaulting over each loan's whole life."""
+        chance = self.summarise(as_table(loans), lambda _, lifetimes: pl.DataFrame({"pd": lifetimes.pd}))["pd"]
+        return np.column_stack([1 - chance, chance]).astype(float)
+
+    def predict(self, loans: Any) -> np.ndarray:
+        return self.predict_proba(loans).argmax(axis=1)
+
+    def cluster_of(self, loans: pl.DataFrame) -> np.ndarray:
+        encoder = self.design_.encoder
+        return self.design_.clusters.log_densities(encoder.transform(encoder.table(loans))).argmax(axis=0)
+
+    def effects(self, loans: pl.DataFrame) -> pl.DataFrame:
+        """What each feature adds to each loan's log default hazard, against the history's average loan."""
+        design, clock = self.design_.matrix(loans), self.design_.clock
+        typical = torch.from_numpy(clock.curves(np.array([36]), np.array([clock.last_issue]))[:, 0])
+        with single_threaded():
+            slopes = [hazard_gradient(member, torch.from_numpy(design), typical) for member in self.members_]
+            by_column = torch.stack(slopes).mean(0).numpy() * (design - self.average_loan_[:, None])
+        owner = np.array([column.feature for column in self.design_.columns])
+        return pl.DataFrame({name: by_column[owner == name].sum(axis=0) for name in self.design_.encoder.features})
+
+    def state(self) -> dict[str, Any]:
+        features, time = (torch.stack(weights).numpy() for weights in zip(*self.members_, strict=True))
+        return {
+            "settings": self.get_params(),
+            "design": self.design_.state(),
+            "support": self.support_.state(),
+            "features": features,
+            "time": time,
+            "average_loan": self.average_loan_,
+        }
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        model = cls(**state["settings"])
+        model.design_, model.support_ = Design.restore(state["design"]), Support(**state["support"])
+        weights = zip(torch.tensor(state["features"]), torch.tensor(state["time"]), strict=True)
+        model.members_, model.average_loan_ = [Experts(*member) for member in weights], state["average_loan"]
+        return model
