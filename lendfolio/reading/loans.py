@@ -100,7 +100,7 @@ class _Table:
             self.survey.check_installments()
         if self.translation.generates_ids:
             self.notes.append(f"{self.name} has no ids, so they are made from what was known at listing.")
-        if not self.survey.filled - {"source_row"}:
+        if not self.survey.readable_rows:
             return
         if self.kind == "book":
             self.notes += check_derivable(self.name, self.given, self.mapping.assume)
@@ -120,9 +120,8 @@ class _Table:
         )
         quarantine = loans.select(list(QUARANTINE)).drop_nulls("reason")
         loans = loans.filter(pl.col("reason").is_null()) if quarantine.height else loans
-        empty = self.survey.empty_columns(loans)
-        given = self.given - ({"first_credit_date"} if "first_credit_date" in empty or not self.snapshot else set())
-        loans = in_order(completed(loans, given, self.mapping.assume).drop(empty))
+        given = self.given if self.snapshot else self.given - {"first_credit_date"}
+        loans = in_order(completed(loans, given, self.mapping.assume))
         summary = accounts(self.name, loans.height, quarantine.height, skipped, self.notes)
         day = self.snapshot and self.snapshot.isoformat()
         return Reading(

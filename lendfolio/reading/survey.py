@@ -1,4 +1,4 @@
-"""What only the whole file shows: its snapshot date, its repeated rows and its empty columns."""
+"""What only the whole file shows: its snapshot date, its repeated rows and whether its units agree."""
 
 from dataclasses import dataclass, field
 from datetime import date, timedelta
@@ -6,7 +6,6 @@ from datetime import date, timedelta
 import polars as pl
 
 from lendfolio.errors import InputError
-from lendfolio.reading.mapping import STANDARD
 from lendfolio.reading.outcomes import LISTED, scheduled_installment
 from lendfolio.reading.translation import Translation
 
@@ -18,12 +17,11 @@ class Survey:
     """Keeps a few bytes for each row, so that a file too large to hold can be surveyed batch by batch."""
 
     translation: Translation
-    filled: set[str] = field(default_factory=set)
+    readable_rows: int = 0
     facts: list[pl.DataFrame] = field(default_factory=list)
 
     def add(self, loans: pl.DataFrame, whole: bool = False) -> None:
-        readable = loans.filter(pl.col("reason").is_null()) if loans["reason"].count() else loans
-        self.filled |= {column.name for column in readable if column.count()}
+        self.readable_rows += loans["reason"].null_count()
         compared = loans.drop("source_row", "reason", *self.translation.mapping.repeats_differ_in, strict=False)
         loan = loans.select(pl.when(pl.col("loan_id").is_not_null()).then(pl.struct(LOAN).hash())).to_series()
         distinct = whole and loan.n_unique() == loans.height
@@ -81,9 +79,6 @@ class Survey:
             first=pl.col("source_row").first().over("loan"),
             differ=pl.col("content").n_unique().over("loan") > 1,
         )
-
-    def empty_columns(self, loans: pl.DataFrame) -> list[str]:
-        return [name for name in loans.columns if name not in {*self.filled, *STANDARD, "source_row", "source_file"}]
 
     def check_installments(self) -> None:
         """A wrong unit in the amount, the rate or the term shows in the monthly payment."""
