@@ -94,7 +94,7 @@ def _solve_and_send(solver: str, scores: pl.DataFrame, settings: PortfolioSettin
     parent.send((0.0, None))
 
 
-def whole_problem(solver: str, scores: pl.DataFrame, settings: PortfolioSettings) -> float:
+def whole_problem(solver: str, scores: pl.DataFrame, settings: PortfolioSettings, gap: float = PEER_GAP) -> float:
     """The least variance. SCIP takes the quadratic; HiGHS, which cannot, has a binary for each note of each loan."""
     import warnings
 
@@ -107,13 +107,13 @@ def whole_problem(solver: str, scores: pl.DataFrame, settings: PortfolioSettings
     if solver == "SCIP":
         loan, bought = np.arange(scores.height), cp.Variable(scores.height, integer=True, bounds=[0, room])
         cost = cp.sum_squares(cp.multiply(np.sqrt(variance), bought))
-        options = {"scip_params": {"limits/gap": PEER_GAP}}
+        options = {"scip_params": {"limits/gap": gap}}
     else:
         if room.sum() > MOST_VARIABLES:
             raise MemoryError
         loan, bought = np.repeat(np.arange(scores.height), room), cp.Variable(room.sum(), boolean=True)
         earlier_notes = np.arange(len(loan)) - (np.cumsum(room) - room)[loan]
-        cost, options = (variance[loan] * (2 * earlier_notes + 1)) @ bought, {"mip_rel_gap": PEER_GAP}
+        cost, options = (variance[loan] * (2 * earlier_notes + 1)) @ bought, {"mip_rel_gap": gap}
     constraints = [
         cp.sum(bought) == notes,
         scores["expected_return"].to_numpy()[loan] @ bought >= settings.target_return * notes,

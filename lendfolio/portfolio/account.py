@@ -72,6 +72,7 @@ def _totals(figures: pl.DataFrame, cash_by_issue: dict[int, Floats]) -> dict[str
         pl.col("balance", "received", "to_come", "overdue", "loss_to_come").sum().round(2),
         late_balance=pl.col("balance").filter(pl.col("status") == "late").sum().round(2),
         closed_share=stake.filter(~RUNNING).sum() / stake.sum(),
+        interest_rate=stake.dot("interest_rate") / stake.sum(),
         earned=stake.dot("earned") / stake.sum(),
         promised=stake.dot("promised") / stake.filter(has_promise).sum(),
         earned_where_promised=(stake * pl.col("earned")).filter(has_promise).sum() / stake.filter(has_promise).sum(),

@@ -1,20 +1,17 @@
 """From scored listings to orders."""
 
-import math
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
 from lendfolio.errors import InfeasibleError, SettingsError
 from lendfolio.loans.schedule import Floats, irr
 from lendfolio.portfolio import objectives
+from lendfolio.portfolio.diagnosis import risk_missed, rounded_up, target_missed
 from lendfolio.portfolio.forecast import Forecast
 from lendfolio.portfolio.market import Market
 from lendfolio.portfolio.objectives import Answer, aiming, fitted, highest, least_variance, on_target, top_return
-from lendfolio.portfolio.orders import Portfolio, full_groups, portfolio_of
+from lendfolio.portfolio.orders import Portfolio, portfolio_of
 from lendfolio.portfolio.owned import Owned
-from lendfolio.portfolio.problem import Counts
 from lendfolio.portfolio.solver import improve
 from lendfolio.settings.portfolio import PortfolioSettings
 
@@ -36,12 +33,12 @@ def choose(
     elif settings.objective == "best_sharpe":
         answer = _best_sharpe(market)
     elif forecast and settings.target_irr is not None:
-        answer = _for_irr(market, forecast.cash_by_age(market.listings), settings.target_irr)
+        answer = _for_irr(market, forecast, settings.target_irr)
     else:
         answer = _for_return(market, settings.target_return)
     if settings.max_risk is not None and (risk := market.account_risk(answer.n)) > settings.max_risk + 1e-12:
         raise InfeasibleError(
-            f"The target cannot be met within a risk of {settings.max_risk:.2%}: it takes {_up(risk)}. "
+            f"The target cannot be met within a risk of {settings.max_risk:.3%}: it takes {rounded_up(risk)}. "
             "Raise the limit, or lower the target."
         )
     return portfolio_of(market, answer, settings.objective, forecast)
@@ -74,37 +71,48 @@ def _is_idle(market: Market) -> bool:
 def _for_return(market: Market, target: float) -> Answer:
     found, nearest = on_target(market.problem, market.returns - target)
     if found is None:
-        raise _out_of_reach(market, f"A return of {target:.2%}", market.returns @ nearest / nearest.sum(), nearest)
+        most = market.returns @ nearest / nearest.sum()
+        raise target_missed(market, f"A return of {target:.2%}", nearest.sum(), most, _highest_return)
     return least_variance(market, found)
 
 
-def _for_irr(market: Market, cash: Floats, target: float) -> Answer:
+def _highest_return(market: Market) -> float:
+    problem, known = fitted(market.problem)
+    return problem.mean(market.returns, highest(problem, market.returns, known)[0])
+
+
+def _for_irr(market: Market, forecast: Forecast, target: float) -> Answer:
     """A portfolio's IRR is at least the target just when its net present value at that rate is not negative."""
+    cash = forecast.cash_by_age(market.listings)
+    found, nearest = on_target(market.problem, _net_value(cash, target))
+    if found is None:
+        raise target_missed(
+            market,
+            f"An IRR of {target:.2%}",
+            nearest.sum(),
+            _highest_irr(market, cash),
+            lambda other: _highest_irr(other, forecast.cash_by_age(other.listings)),
+        )
+    return least_variance(market, found)
 
-    def net_value(rate: float) -> Floats:
-        return cash @ (1 + max(rate, -0.99)) ** (-np.arange(1, cash.shape[1] + 1) / 12) - 1
 
-    def irr_of(n: Counts) -> float:
-        return irr(np.r_[-n.sum(), n @ cash])
+def _net_value(cash: Floats, rate: float) -> Floats:
+    return cash @ (1 + max(rate, -0.99)) ** (-np.arange(1, cash.shape[1] + 1) / 12) - 1
 
-    found, nearest = on_target(market.problem, net_value(target))
-    if found:
-        return least_variance(market, found)
-    problem = replace(market.problem, notes=int(nearest.sum()))
-    while irr_of(better := highest(problem, net_value(irr_of(nearest)), nearest)[0]) > irr_of(nearest) + 1e-9:
-        nearest = better
-    raise _out_of_reach(market, f"An IRR of {target:.2%}", irr_of(nearest), nearest)
+
+def _highest_irr(market: Market, cash: Floats) -> float:
+    """The choice worth most at one choice's IRR has a higher IRR, unless that one was the highest."""
+    (problem, n), best = fitted(market.problem), -np.inf
+    while (rate := irr(np.r_[-problem.notes, n @ cash])) > best + 1e-9:
+        best, (n, _) = rate, highest(problem, _net_value(cash, rate), n)
+    return best
 
 
 def _within_risk(market: Market, max_risk: float) -> Answer:
     problem, known = fitted(market.problem)
     safest = improve(problem, known).n
     if (risk := market.account_risk(safest)) > max_risk + 1e-12:
-        counting = ", counting what is already held," if market.held else ""
-        raise InfeasibleError(
-            f"A risk of {max_risk:.2%} is out of reach: the least these listings allow{counting} is {_up(risk)}. "
-            "Raise the limit, or offer more listings."
-        )
+        raise risk_missed(market, max_risk, risk, lambda other: other.account_risk(improve(*fitted(other.problem)).n))
     return objectives.most_return(market, problem, safest, max_risk)
 
 
@@ -117,26 +125,3 @@ def _best_sharpe(market: Market) -> Answer:
             f"{market.account_return(top.n):.2%}. Keep the cash, or ask for a target return."
         )
     return objectives.best_sharpe(market, problem, top)
-
-
-def _out_of_reach(market: Market, request: str, most: float, nearest: Counts) -> InfeasibleError:
-    """Say what is on offer, and which limits hold it down."""
-    settings, returns = market.settings, market.returns
-    at_limit = (nearest == market.problem.room) & (returns > returns[nearest > 0].min())
-    spare = market.listings["available"].to_numpy() >= (nearest + 1) * settings.note
-    limits = [f"the cap on {name}" for name in full_groups(market, nearest)]
-    if (at_limit & spare).any() and not limits:
-        limits.append(f"the cap of ${settings.loan_cap:,.2f} for one loan")
-    if (at_limit & ~spare).any():
-        limits.append("what the best listings still need")
-    message = f"{request} is out of reach: the most these listings offer for ${nearest.sum() * settings.note:,.2f} is "
-    message += f"{math.floor(most * 1e4 + 1e-9) / 1e4:.2%}"
-    message += f", held down by {' and '.join(limits)}." if limits else "."
-    if market.left_out:
-        message += f" Left out: {', '.join(f'{count:,} {cause}' for cause, count in market.left_out.items())}."
-    return InfeasibleError(f"{message} Lower the target{', loosen a cap or invest less' if limits else ''}.")
-
-
-def _up(risk: float) -> str:
-    """Rounded so that asking for it works."""
-    return f"{math.ceil(risk * 1e5) / 1e5:.3%}"

@@ -3,7 +3,7 @@
     lists/<id>/   a proposal: list.json, orders.parquet and whatever its maker keeps beside them
     owned/        one numbered file for each mark or statement of outside holdings
 
-Files are added whole and never changed, and none holds a path. `owned/` alone decides what is owned.
+`owned/` alone decides what is owned, and its files are added whole and never changed. No file holds a path.
 """
 
 import hashlib
@@ -19,6 +19,7 @@ from lendfolio.files import write_json, write_parquet
 from lendfolio.portfolio.notes import STAKES, valid_stakes
 
 FORMAT = 1
+RESTORE = "Restore it from version control or a backup."
 STATUSES = ("proposed", "placed", "cancelled")
 MARKS = pl.Schema([*STAKES.items(), ("list_id", pl.String), ("status", pl.String), ("by_name", pl.Boolean)])
 
@@ -34,18 +35,22 @@ class Ledger:
             write_json({"format": FORMAT}, marker)
 
     def record(self, orders: pl.DataFrame, manifest: dict[str, Any]) -> str:
-        """Keep a proposal and return its id. The same orders on top of the same holdings are the same proposal."""
-        content = valid_stakes(orders).select("loan_id", "amount", "expected_return", "risk").sort("loan_id")
-        basis = self.stakes().select("loan_id", "amount").sort("loan_id", "amount")
-        list_id = hashlib.sha256((content.write_csv() + basis.write_csv()).encode()).hexdigest()[:10]
+        """Keep a proposal as the latest, and return its id.
+
+        The same orders are the same proposal until something is marked. After that they are a new one, so that no old
+        mark applies to them.
+        """
+        content = valid_stakes(orders).sort("loan_id").write_csv() + " ".join(path.name for path in self._event_files())
+        list_id = hashlib.sha256(content.encode()).hexdigest()[:10]
         folder = self.folder / "lists" / list_id
-        if not (folder / "list.json").exists():  # written last, so a crash leaves no half of a list in view
-            write_parquet(orders.with_columns(pl.col("loan_id").cast(pl.String)), folder / "orders.parquet")
-            write_json(_stamped({"manifest": manifest}), folder / "list.json")
+        write_parquet(orders.with_columns(pl.col("loan_id").cast(pl.String)), folder / "orders.parquet")
+        write_json(_stamped({"manifest": manifest}), folder / "list.json")  # last, so a crash shows no half of a list
         return list_id
 
     def list_folder(self, list_id: str) -> Path:
-        """The folder of the list whose id is, or alone begins with, `list_id`."""
+        """The folder of the list whose id is, or alone begins with, `list_id`. `latest` is the last one proposed."""
+        if list_id == "latest" and self._list_files():
+            return max(self._list_files(), key=lambda path: _read(path)["recorded"]).parent
         found = [path.parent for path in self._list_files() if list_id and path.parent.name.startswith(list_id.lower())]
         if len(found) != 1:
             cause = "More than one order list has an id beginning" if found else "No order list has the id"
@@ -76,23 +81,24 @@ class Ledger:
     ) -> dict[str, Any]:
         """Mark the named orders, or the whole list, and say what changed. Marking twice changes nothing.
 
-        Placing a whole list passes over the orders that were cancelled by name.
+        A mark made by name outranks any on the whole list, so cancelling the rest of a list frees no placed money.
         """
         folder = self.list_folder(list_id)
         marks = self._marks()
-        mine, orders = marks.filter(list_id=folder.name), _with_status(folder, marks)
+        named, orders = marks.filter(list_id=folder.name, by_name=True), _with_status(folder, marks)
         if strangers := sorted(set(loan_ids) - set(orders["loan_id"])):
             raise InputError(
                 f"List {folder.name} has no order for {', '.join(map(repr, strangers))}, so nothing was marked. "
                 f"`lendfolio orders show {folder.name}` shows its loans."
             )
         if loan_ids:
-            chosen = orders.filter(pl.col("loan_id").is_in(list(loan_ids)))
+            orders = orders.filter(pl.col("loan_id").is_in(list(loan_ids)))
+            marked = orders.join(named.filter(status=status), on="loan_id", how="anti")
         else:
-            chosen = orders.join(mine.filter(status="cancelled", by_name=True), on="loan_id", how="anti")
-        changed = chosen.filter(pl.col("order_status") != status)
-        if changed.height:
-            rows = valid_stakes(changed).to_dict(as_series=False)
+            marked = orders.join(named, on="loan_id", how="anti").filter(pl.col("order_status") != status)
+        changed = marked.filter(pl.col("order_status") != status)
+        if marked.height:
+            rows = valid_stakes(marked).to_dict(as_series=False)
             self._append({"event": status, "list_id": folder.name, "by_name": bool(loan_ids), "stakes": rows})
         elsewhere = marks.filter(pl.col("list_id") != folder.name, status="placed")
         return {
@@ -100,7 +106,7 @@ class Ledger:
             "status": status,
             "orders": changed.height,
             "amount": float(changed["amount"].sum()),
-            "unchanged": (chosen if loan_ids else orders).height - changed.height,
+            "unchanged": orders.height - changed.height,
             "also_placed_in_other_lists": changed.join(elsewhere, on="loan_id", how="semi")["loan_id"].sort().to_list(),
         }
 
@@ -123,7 +129,11 @@ class Ledger:
         return sorted(self.folder.glob("lists/*/list.json"))
 
     def _event_files(self) -> list[Path]:
-        return sorted(self.owned_folder.glob("[0-9]*.json"))
+        files = sorted(self.owned_folder.glob("[0-9]" * 6 + "-*.json"))
+        numbers = set(map(_number, files))
+        if lost := set(range(1, len(numbers) + 1)) - numbers:
+            raise InputError(f"The file numbered {min(lost):06} is missing from {self.owned_folder}. {RESTORE}")
+        return files
 
     def _events(self) -> list[dict[str, Any]]:
         return [_read(path) for path in self._event_files()]
@@ -141,7 +151,7 @@ class Ledger:
 
     def _append(self, event: dict[str, Any]) -> None:
         # The digest keeps two writers, or two clones that are merged, from taking the same name.
-        number = 1 + max((int(path.name[:6]) for path in self._event_files()), default=0)
+        number = 1 + max(map(_number, self._event_files()), default=0)
         digest = hashlib.sha256(json.dumps(event).encode()).hexdigest()[:8]
         self.create()
         write_json(_stamped(event), self.owned_folder / f"{number:06}-{digest}.json")
@@ -155,6 +165,10 @@ def _with_status(folder: Path, marks: pl.DataFrame) -> pl.DataFrame:
     statuses = marks.filter(list_id=folder.name).select("loan_id", order_status="status")
     marked = orders.drop("order_status", strict=False).join(statuses, on="loan_id", how="left", maintain_order="left")
     return marked.with_columns(pl.col("order_status").fill_null("proposed"))
+
+
+def _number(event_file: Path) -> int:
+    return int(event_file.name[:6])
 
 
 def _stamped(content: dict[str, Any]) -> dict[str, Any]:
@@ -173,4 +187,4 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _damaged(path: Path) -> InputError:
-    return InputError(f"The ledger's file {path} is damaged. Restore it from version control or a backup.")
+    return InputError(f"The ledger's file {path} is damaged. {RESTORE}")

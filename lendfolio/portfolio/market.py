@@ -19,6 +19,7 @@ class Market:
 
     settings: PortfolioSettings
     owned: Owned
+    scores: pl.DataFrame
     listings: pl.DataFrame
     left_out: dict[str, int]
     problem: Problem
@@ -50,11 +51,13 @@ class Market:
         groups, caps, cap_names, cautions = _groups(listings, settings, owned)
 
         room = np.full(listings.height, max(notes, settings.least_notes))
-        for cause, limit in {
-            "need less than the smallest order": whole_notes(listings["available"].to_numpy() - unseen, note),
+        limits = {
+            "needing less than the smallest order": whole_notes(listings["available"].to_numpy() - unseen, note),
             "already held up to the cap for one loan": whole_notes(settings.loan_cap - held, note),
-            "in a group that is at its cap": caps[groups].min(axis=0, initial=room.max(initial=0)),
-        }.items():
+        }
+        for column, group in zip(settings.group_caps, groups, strict=True):
+            limits[f"with no room under the cap by {_label(column)}"] = caps[group]
+        for cause, limit in limits.items():
             left_out[cause] = int(((room >= settings.least_notes) & (limit < settings.least_notes)).sum())
             room = np.minimum(room, limit)
         nothing = np.zeros(listings.height)
@@ -73,6 +76,7 @@ class Market:
         return cls(
             settings,
             owned,
+            scores,
             listings.filter(usable),
             {cause: count for cause, count in left_out.items() if count},
             problem[usable],
@@ -94,6 +98,10 @@ def group_of(column: str) -> pl.Expr:
     return words.str.replace_all(r"\s+", "_").str.replace(r"\.0$", "").fill_null("unknown")
 
 
+def _label(column: str) -> str:
+    return column.removesuffix("_months")
+
+
 def _groups(
     listings: pl.DataFrame, settings: PortfolioSettings, owned: Owned
 ) -> tuple[Counts, Counts, list[str], list[str]]:
@@ -102,7 +110,7 @@ def _groups(
     room: list[float] = []
     names, cautions = [], []
     for kind, (column, shares) in enumerate(settings.group_caps.items()):
-        label = column.removesuffix("_months")
+        label = _label(column)
         if column not in listings.columns:
             raise SettingsError(f"A cap by {label} needs a {column} column in the scores. Add it, or drop the cap.")
         values = listings.select(group_of(column)).to_series()

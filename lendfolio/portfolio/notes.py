@@ -85,7 +85,7 @@ def _figures(notes: pl.DataFrame, earned: Floats, economics: Economics) -> pl.Da
     stake = notes["stake"].to_numpy()
     received = stake * cashflows.cash_received(notes, economics.service_fee)
     in_all = stake * (1 + earned * schedule.scheduled_life(*cashflows.terms(notes)))
-    kept = notes.select(
-        "loan_id", "issue_date", "status", "stake", "promised", "months_behind", *CAPPED_COLUMNS.values()
+    kept = notes.select("loan_id", "issue_date", "interest_rate", "status", "months_behind", *CAPPED_COLUMNS.values())
+    return kept.with_columns(
+        notes.select("stake", "promised"), received=received, to_come=in_all - received, earned=earned
     )
-    return kept.with_columns(received=received, to_come=in_all - received, earned=earned)

@@ -11,6 +11,7 @@ from lendfolio.portfolio.forecast import Forecast
 from lendfolio.portfolio.market import Market, group_of
 from lendfolio.portfolio.objectives import Answer
 from lendfolio.portfolio.problem import Counts
+from lendfolio.portfolio.prose import money
 from lendfolio.settings.portfolio import EVERY_OTHER
 
 ORDER_COLUMNS = (
@@ -57,7 +58,7 @@ def portfolio_of(market: Market, answer: Answer | None, objective: str, forecast
         **dict.fromkeys(("expected_return", "risk", "sharpe", "irr", "account_risk", "optimality")),
         "listings": market.listings.height + sum(market.left_out.values()),
         "left_out": market.left_out,
-        "full_groups": full_groups(market, n) if answer else [],
+        "full_groups": _full_groups(market, n) if answer else [],
         "cautions": market.cautions,
     }
     if answer:
@@ -76,7 +77,7 @@ def portfolio_of(market: Market, answer: Answer | None, objective: str, forecast
     return Portfolio(orders, summary)
 
 
-def full_groups(market: Market, n: Counts) -> list[str]:
+def _full_groups(market: Market, n: Counts) -> list[str]:
     problem = market.problem
     full = (problem.caps - problem.use(n) < market.settings.least_notes) & (problem.caps < problem.notes)
     return [market.cap_names[group] for group in np.flatnonzero(full)]
@@ -93,16 +94,16 @@ def _why_cash_is_left(market: Market, n: Counts) -> str:
     settings, problem = market.settings, market.problem
     if problem.notes < settings.least_notes:
         spent = "the budget is already placed, and what is left" if market.owned.placed else "the budget"
-        return f"{spent} is less than the smallest order, ${settings.least_notes * settings.note:,.2f}"
+        return f"{spent} is less than the smallest order, {money(settings.smallest_order)}"
     if market.listings.is_empty():
         return "every listing was left out" if market.left_out else "there are no listings"
     if n.sum() == problem.notes:
-        return f"it is less than one note of ${settings.note:,.2f}"
-    if full := full_groups(market, n):
+        return f"it is less than one note of {money(settings.note)}"
+    if full := _full_groups(market, n):
         return f"the caps are reached on {', '.join(full)}"
     if n.sum() == problem.room.sum():
-        return f"each listing has all that it needs, or the cap of ${settings.loan_cap:,.2f} for one loan"
-    return f"it is less than the minimum stake of ${settings.least_notes * settings.note:,.2f}"
+        return f"each listing has all that it needs, or the cap of {money(settings.loan_cap)} for one loan"
+    return f"it is less than the minimum stake of {money(settings.smallest_order)}"
 
 
 def _broken_constraints(orders: pl.DataFrame, summary: dict[str, Any], market: Market) -> list[str]:

@@ -8,29 +8,28 @@ def describe(summary: dict[str, Any]) -> str:
     lines = []
     if summary["placed"]:
         lines.append(
-            f"Of a budget of {_money(summary['budget'])}, {_money(summary['placed'])} was placed and "
-            f"{_money(summary['received'])} came back, which leaves {_money(max(summary['cash'], 0))} to invest."
+            f"Of a budget of {money(summary['budget'])}, {money(summary['placed'])} was placed and "
+            f"{money(summary['received'])} came back, which leaves {money(max(summary['cash'], 0))} to invest."
         )
     if summary["orders"]:
-        lines.append(f"{_count(summary['orders'], 'order')} for {_money(summary['invested'])}: {_aim(summary)}.")
+        lines.append(f"{_count(summary['orders'], 'order')} for {money(summary['invested'])}: {_aim(summary)}.")
         figures = [f"Expected return {summary['expected_return']:.2%}", f"risk {summary['risk']:.2%}"]
         figures += [f"IRR {summary['irr']:.2%}"] if summary["irr"] is not None else []
         figures += [f"Sharpe ratio {summary['sharpe']:.2f}"] if summary["sharpe"] is not None else []
         lines.append(", ".join(figures) + ". This risk takes defaults to be independent.")
         if summary["held"]:
-            lines.append(f"With the {_money(summary['held'])} already held, the risk is {summary['account_risk']:.2%}.")
+            lines.append(f"With the {money(summary['held'])} already held, the risk is {summary['account_risk']:.2%}.")
         proof = summary["optimality"]
         gap = f"{100 * proof['gap']:.3f} points" if proof["measure"] == "return" else f"{proof['gap']:.2%}"
         lines.append(f"The {proof['measure']} is proven within {gap} of the best possible.")
         if summary["cash_left_reason"]:
-            lines.append(f"{_money(summary['cash_left'])} stays in cash: {summary['cash_left_reason']}.")
+            lines.append(f"{money(summary['cash_left'])} stays in cash: {summary['cash_left_reason']}.")
         if summary["full_groups"]:
             lines.append(f"At their caps: {', '.join(summary['full_groups'])}.")
     else:
-        lines.append(f"No orders: {summary['cash_left_reason']}. {_money(summary['cash_left'])} stays in cash.")
+        lines.append(f"No orders: {summary['cash_left_reason']}. {money(summary['cash_left'])} stays in cash.")
     if summary["left_out"]:
-        causes = ", ".join(f"{count:,} {cause}" for cause, count in summary["left_out"].items())
-        lines.append(f"Left out of {_count(summary['listings'], 'listing')}: {causes}.")
+        lines.append(f"Left out of {_count(summary['listings'], 'listing')}: {left_out(summary['left_out'])}.")
     return "\n".join(lines + summary["cautions"])
 
 
@@ -43,18 +42,17 @@ def describe_outlook(outlook: dict[str, Any]) -> str:
         ["", "Expected", "Recession"],
         ["Return", *(_rate(each["expected_return"]) for each in scenarios)],
         ["IRR", *(_rate(each["irr"]) for each in scenarios)],
-        ["Profit", *(_money(round(each["profit"])) for each in scenarios)],
+        ["Profit", *(money(round(each["profit"])) for each in scenarios)],
         ["Chance of a loss", *(_chance(each["chance_of_loss"]) for each in scenarios)],
         ["Worst 5%: mean return", *(_rate(tail["mean_return"]) for tail in tails)],
-        ["Worst 5%: mean profit", *(_money(round(tail["mean_profit"])) for tail in tails)],
+        ["Worst 5%: mean profit", *(money(round(tail["mean_profit"])) for tail in tails)],
     ]
     streams = [scenario["cash_by_month"] for scenario in scenarios]
     for start in range(0, max(map(len, streams)), 12):
-        rows.append(
-            [f"Cash in year {start // 12 + 1}", *(_money(round(sum(cash[start : start + 12]))) for cash in streams)]
-        )
+        if any(sums := [round(sum(cash[start : start + 12])) for cash in streams]):
+            rows.append([f"Cash in year {start // 12 + 1}", *map(money, sums)])
     return (
-        f"What {_money(outlook['invested'])} may do, with defaults {outlook['correlation']:.0%} correlated. "
+        f"What {money(outlook['invested'])} may do, with defaults {outlook['correlation']:.0%} correlated. "
         f"In the recession, default hazards double.\n{_table(rows)}"
     )
 
@@ -69,29 +67,38 @@ def describe_account(account: dict[str, Any]) -> str:
         )
         lines += [
             f"{'The whole book' if account['whole_book'] else 'Your notes'} on {account['as_of']}: "
-            f"{_money(total['invested'])} in {_count(total['loans'], 'loan')} ({statuses}).",
-            f"Received {_money(total['received'])} after fees. The balance is {_money(total['balance'])}, "
-            f"of which {_money(total['loss_to_come'])} is expected to be lost.",
-            f"In arrears: {_money(total['overdue'])} overdue on a balance of {_money(total['late_balance'])} ({behind})."
+            f"{money(total['invested'])} in {_count(total['loans'], 'loan')} ({statuses}).",
+            f"Received {money(total['received'])} after fees. The balance is {money(total['balance'])}, "
+            f"of which {money(total['loss_to_come'])} is expected to be lost.",
+            f"In arrears: {money(total['overdue'])} overdue on a balance of {money(total['late_balance'])} ({behind})."
             if behind
             else "Nothing is in arrears.",
-            f"With the {_money(total['to_come'])} still expected, the return is {_rate(total['earned'])} "
+            f"With the {money(total['to_come'])} still expected, the return is {_rate(total['earned'])} "
             f"and the IRR {_rate(total['irr'])}.",
         ]
-        rows = [["Vintage", "Loans", "Invested", "Closed", "Promised", "Earned", "IRR"]]
+        rows = [["Vintage", "Loans", "Invested", "Closed", "Interest", "Promised", "Earned", "IRR"]]
         for row in [*account["vintages"], total | {"vintage": "All"}]:
-            sizes = f"{row['loans']:,}", _money(round(row["invested"])), f"{row['closed_share']:.0%}"
-            rows.append([row["vintage"], *sizes, *(_rate(row[name]) for name in ("promised", "earned", "irr"))])
+            sizes = f"{row['loans']:,}", money(round(row["invested"])), f"{row['closed_share']:.0%}"
+            rates = (_rate(row[name]) for name in ("interest_rate", "promised", "earned", "irr"))
+            rows.append([row["vintage"], *sizes, *rates])
         lines += [_table(rows), "Earned and IRR include what running loans are still expected to pay."]
         if total["promised"] is not None and abs(total["earned_where_promised"] - total["earned"]) >= 5e-5:
             lines.append(f"Only some loans have a promised return. Those earn {_rate(total['earned_where_promised'])}.")
     if missing["loans"]:
         named = ", ".join(map(repr, missing["first_ids"][:5])) + (", …" if missing["loans"] > 5 else "")
         lines.append(
-            f"Not in the book of {account['as_of']}: {_money(missing['amount'])} in {_count(missing['loans'], 'loan')} "
+            f"Not in the book of {account['as_of']}: {money(missing['amount'])} in {_count(missing['loans'], 'loan')} "
             f"({named}). Add a newer book, or cancel the orders that were never filled."
         )
     return "\n".join(lines) or "Nothing is owned yet. Mark orders placed, or give a file of holdings."
+
+
+def money(amount: float) -> str:
+    return f"{'-' if amount < 0 else ''}${abs(amount):,.2f}".removesuffix(".00")
+
+
+def left_out(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {cause}" for cause, count in counts.items())
 
 
 def _table(rows: list[list[str]]) -> str:
@@ -116,10 +123,6 @@ def _aim(summary: dict[str, Any]) -> str:
     if summary["max_risk"] is not None:
         return f"the most return within a risk of {summary['max_risk']:.2%}"
     return "the best Sharpe ratio" if summary["objective"] == "best_sharpe" else "the highest return on offer"
-
-
-def _money(amount: float) -> str:
-    return f"{'-' * (amount < 0)}${abs(amount):,.2f}".removesuffix(".00")
 
 
 def _count(count: int, thing: str) -> str:

@@ -58,8 +58,12 @@ class PortfolioSettings(Settings):
         return max(math.ceil((self.min_stake or 0) / self.note - 1e-9), 1)
 
     @property
+    def smallest_order(self) -> float:
+        return self.least_notes * self.note
+
+    @property
     def loan_cap(self) -> float:
-        return self.max_per_loan or max(self.budget / 20, self.least_notes * self.note)
+        return self.max_per_loan or max(self.budget / 20, self.smallest_order)
 
     @property
     def group_caps(self) -> dict[str, dict[str, float]]:
@@ -77,7 +81,7 @@ class PortfolioSettings(Settings):
     def _coherent(self) -> Self:
         if self.budget / self.note > MOST_NOTES:
             raise ValueError(f"the budget is more than {MOST_NOTES:,} notes. Raise the size of a note")
-        if self.loan_cap < (least := self.least_notes * self.note) - 1e-9:
+        if self.loan_cap < (least := self.smallest_order) - 1e-9:
             raise ValueError(f"max_per_loan, {self.loan_cap:g}, is below the smallest order, {least:g}. Raise it")
         if self.objective == "most_return" and self.max_risk is None:
             raise ValueError("the objective most_return needs a limit. Set max_risk")

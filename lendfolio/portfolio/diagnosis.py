@@ -1,0 +1,83 @@
+"""Why a request is out of reach, found by lifting each limit in turn, and what would work."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from lendfolio.errors import InfeasibleError
+from lendfolio.portfolio.market import Market
+from lendfolio.portfolio.prose import left_out, money
+from lendfolio.settings.portfolio import CAPPED_COLUMNS
+
+Best = Callable[[Market], float]
+
+NEEDS = "what the listings still need"
+UNLIMITED = 1e15
+
+
+def target_missed(market: Market, request: str, notes: int, most: float, most_in: Best) -> InfeasibleError:
+    """`most` is the best rate on offer here, and `most_in` finds that of another market."""
+    return InfeasibleError(
+        f"{request} is out of reach: the most these listings offer for {money(notes * market.settings.note)} is "
+        f"{rounded_down(most)}. {_explained(market, most, most_in, rounded_down)}"
+    )
+
+
+def risk_missed(market: Market, max_risk: float, least: float, least_in: Best) -> InfeasibleError:
+    counting = ", counting what is already held," if market.held else ""
+    return InfeasibleError(
+        f"A risk of {max_risk:.3%} is out of reach: the least these listings allow{counting} is {rounded_up(least)}. "
+        + _explained(market, -least, lambda other: -least_in(other), lambda safety: rounded_up(-safety))
+    )
+
+
+def rounded_down(rate: float) -> str:
+    """So that asking for it works."""
+    return f"{math.floor(rate * 1e4 + 1e-9) / 1e4:.2%}"
+
+
+def rounded_up(risk: float) -> str:
+    return f"{math.ceil(risk * 1e5 - 1e-9) / 1e5:.3%}"
+
+
+def _explained(market: Market, best: float, best_in: Best, spell: Callable[[float], str]) -> str:
+    """The limits without which more than `best` is on offer, the greatest first, and the remedy."""
+
+    def causes_among(limits: dict[str, dict[str, Any]]) -> dict[str, str]:
+        offers = sorted(((best_in(_without(market, lifted)), name) for name, lifted in limits.items()), reverse=True)
+        return {name: spell(offer) for offer, name in offers if offer > best and spell(offer) != spell(best)}
+
+    limits = _limits(market)
+    together = {"the limits taken together": {name: value for each in limits.values() for name, value in each.items()}}
+    causes = causes_among(limits) or causes_among(together)
+    sentences = []
+    if causes:
+        *greater, last = (f"{name} (otherwise {offer})" for name, offer in causes.items())
+        sentences.append(f"The causes are {', '.join(greater)} and {last}." if greater else f"The cause is {last}.")
+    if market.left_out:
+        sentences.append(f"Left out: {left_out(market.left_out)}.")
+    remedies = [f"Ask for {spell(best)}"]
+    remedies += ["loosen a limit"] if causes.keys() - {NEEDS} else []
+    remedies += ["invest less"] if NEEDS in causes else ["wait for other listings"]
+    return " ".join([*sentences, ", or ".join(remedies) + "."])
+
+
+def _limits(market: Market) -> dict[str, dict[str, Any]]:
+    """Each limit in force, and the changes that lift it."""
+    settings = market.settings
+    limits: dict[str, dict[str, Any]] = {
+        f"the cap by {name.removesuffix('_cap')}": {name: {}} for name in CAPPED_COLUMNS if getattr(settings, name)
+    }
+    limits[f"the cap of {money(settings.loan_cap)} for one loan"] = {"max_per_loan": UNLIMITED}
+    limits[NEEDS] = {"available": UNLIMITED}
+    if settings.least_notes > 1:
+        limits[f"the minimum stake of {money(settings.smallest_order)}"] = {"min_stake": None}
+    if settings.where:
+        limits["the filter"] = {"where": None}
+    return limits
+
+
+def _without(market: Market, lifted: dict[str, Any]) -> Market:
+    changes = {"max_per_loan": market.settings.loan_cap} | lifted
+    scores = market.scores.with_columns(available=changes.pop("available", market.scores["available"]))
+    return Market.of(scores, market.settings.model_copy(update=changes), market.owned)
