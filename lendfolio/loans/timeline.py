@@ -52,7 +52,7 @@ def observe(loans: pl.DataFrame, settings: HistorySettings | None = None) -> pl.
     if loans.is_empty():
         raise InputError("The history has no issued loans. Give a loan book with outcomes, not listings.")
     book = loans.with_columns(
-        observed_until=pl.col("snapshot_date").dt.month_start(),
+        observed_until=pl.coalesce("^observed_until$", pl.col("snapshot_date").dt.month_start()),  # kept if rewound
         recovery_due=(pl.col("status") == "defaulted")
         & (pl.col("recoveries") == 0)
         & (_last_paid_month() + schedule.RECOVERY_DELAY > month("snapshot_date")),
