@@ -24,6 +24,19 @@ class Study:
     def __post_init__(self) -> None:
         object.__setattr__(self, "tables", {caption: _plain(table) for caption, table in self.tables.items()})
 
+    def as_text(self, caption: str) -> pl.DataFrame:
+        """A table as people read it: formatted, with each margin beside its figure and a dash for what is missing."""
+        table = self.tables[caption]
+
+        def cell(row: dict[str, Any], name: str) -> str:
+            if row[name] is None:
+                return "–"
+            margin = "" if row.get(f"{name} ±") is None else f" ±{cell(row, f'{name} ±')}"
+            return format(row[name], self.formats.get(name, "")) + margin
+
+        rows, shown = table.to_dicts(), [name for name in table.columns if not name.endswith(" ±")]
+        return pl.DataFrame({name: [cell(row, name) for row in rows] for name in shown})
+
     def as_dict(self) -> dict[str, Any]:
         tables = [
             {
