@@ -36,8 +36,8 @@ def bid_layout(sheet: Sheet) -> str | None:
 
 def read_bids(paths: Iterable[Path], settings: DataSettings | None = None) -> BidReading:
     """The winning bids, summed for each loan and investor. No files give no bids."""
-    settings, known = settings or DataSettings(), {*OPTIONAL, *(name for names in LAYOUTS.values() for name in names)}
-    sheets = [sheet for path in sorted(set(map(Path, paths))) for sheet in open_sheets(path, known, settings.encoding)]
+    settings = settings or DataSettings()
+    sheets = [sheet for path in sorted(set(map(Path, paths))) for sheet in _bid_sheets(path, settings)]
     if not sheets:
         return BidReading(BIDS.to_frame(), QUARANTINE.to_frame(), _accounts("", 0, 0, ROW_NOTES.to_frame(), 0))
     stakes, quarantines, summaries = zip(*(_read(sheet, settings) for sheet in sheets), strict=True)
@@ -59,13 +59,19 @@ def read_bids(paths: Iterable[Path], settings: DataSettings | None = None) -> Bi
     return BidReading(bids.cast(BIDS), pl.concat(quarantines), summary)
 
 
-def _read(sheet: Sheet, settings: DataSettings) -> tuple[pl.DataFrame, pl.DataFrame, Summary]:
-    layout = bid_layout(sheet)
-    if layout is None:
+def _bid_sheets(path: Path, settings: DataSettings) -> list[Sheet]:
+    known = {*OPTIONAL, *(name for names in LAYOUTS.values() for name in names)}
+    sheets = list(filter(bid_layout, open_sheets(path, known, settings.encoding)))
+    if not sheets:
         raise InputError(
-            f"{sheet.name} holds no bids. It needs the columns loan_id, investor_id and amount, or Prosper's "
+            f"{path.name} holds no bids. It needs the columns loan_id, investor_id and amount, or Prosper's "
             "ListingKey, MemberKey and ParticipationAmount."
         )
+    return sheets
+
+
+def _read(sheet: Sheet, settings: DataSettings) -> tuple[pl.DataFrame, pl.DataFrame, Summary]:
+    layout = str(bid_layout(sheet))
     stakes, refused, skipped, lost = [], [], [], 0
     for bids, lines in _typed(sheet, LAYOUTS[layout], settings):
         sound = bids.filter(pl.col("reason").is_null())

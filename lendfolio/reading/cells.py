@@ -1,5 +1,6 @@
 """Types a sheet's columns. A decimal mark, a date order or a unit is decided once and holds for the whole file."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import date
@@ -14,6 +15,7 @@ from lendfolio.reading.sheet import Sheet, quoted
 from lendfolio.settings.data import DataSettings, DateOrder, DecimalMark, RateUnit
 
 SAMPLE_CELLS = 2_000
+ENOUGH_CELLS = 5  # to tell small percentages from fractions
 
 
 class Typed(NamedTuple):
@@ -49,12 +51,26 @@ def by_value(cells: pl.Series, convert: Callable[[str], Any], dtype: type[pl.Dat
 def identifiers(cells: pl.Series) -> Typed:
     """Text as written, less the `.0` that a table of numbers adds. `1.2E+11` has lost its digits for good."""
     ids = cells.cast(pl.String)
-    if not ids.str.contains(r"[^0-9A-Za-z]|^$").any():
+    if ids.str.contains(r"^[0-9A-Za-z_-]+$").all():
         return Typed(ids)
     ids = pl.select(restored(pl.lit(ids).str.strip_chars().str.normalize("NFC")).replace("", None)).to_series()
     if ids.str.contains(r"^\d+\.0$").all():
         ids = ids.str.strip_suffix(".0")
     return Typed(ids, ids.str.contains(r"^\d(\.\d+)?[eE]\+\d+$|[\x00-\x1f\ufffd]").fill_null(False))
+
+
+def holds_numbers(cells: pl.Series) -> bool:
+    """In either decimal convention. Digits with a leading zero are a code."""
+
+    def number(text: str) -> float:
+        if re.match(r"0\d", text):
+            raise ValueError(text)
+        try:
+            return spelling.number(text, "point")
+        except ValueError:
+            return spelling.number(text, "comma")
+
+    return by_value(cells.head(SAMPLE_CELLS), number, pl.Float64).unreadable is None
 
 
 @dataclass
@@ -92,11 +108,17 @@ class Cells:
         mark = self._mark(cells.cast(pl.String).unique(maintain_order=True))
         return by_value(cells, lambda text: spelling.months(text, mark, bare_unit), pl.Float64)
 
-    def shares(self, cells: pl.Series, unit: RateUnit | None, rate_column: str) -> Typed:
+    def shares(self, cells: pl.Series, unit: RateUnit | None, rate_column: str, times: float = 1) -> Typed:
         """Fractions. A cell with a percent sign speaks for itself; the bare ones share one unit."""
         values, unreadable = self.numbers(cells)
         bare = ~cells.cast(pl.String).str.contains("%", literal=True).fill_null(False)
-        decided = unit or self._unit(values.filter(bare & (values > 0)), rate_column)
+        if cells.name == rate_column and self.settings.rate_unit:
+            unit = self.units[rate_column] = self.settings.rate_unit
+        if cells.name not in self.units and (evidence := values.filter(bare & (values > 0))).len():
+            self.units[cells.name] = (
+                self._checked(unit, evidence * times) if unit else self._unit(evidence, rate_column)
+            )
+        decided = self.units.get(cells.name)
         if not unit and cells.name == rate_column:
             # A rate that looks like the other unit is more likely a slip than a loan at 0.135% or at 1,350%.
             stray = values.is_between(0, 1, closed="none") if decided == "percent" else values > 1
@@ -128,30 +150,36 @@ class Cells:
         if marked.is_empty():
             return "point"
         mark = self.settings.decimal_mark or _proven_mark(marked.head(SAMPLE_CELLS))
-        if self.sheet.stores_numbers and not marked.str.contains(",").any():
+        if not self.sheet.stores_numbers or marked.str.contains(",").any():
+            mark = mark or next(filter(None, map(_proven_mark, self._columns(self.number_columns))), None)
+        elif not marked.str.contains(r"\.\d\d0$").any():  # a stored number drops its last zeros, so 5.000 was typed
             mark = "point"
-        mark = mark or next(filter(None, map(_proven_mark, self._columns(self.number_columns))), None)
+        mark = mark or _mark_by_thousands(cells)
         if mark is None:
             raise self._undecided(cells, marked[0], "may hold decimals or thousands", "decimal_mark", "point or comma")
         self.marks[cells.name] = mark
         return mark
 
-    def _unit(self, bare: pl.Series, rate_column: str) -> RateUnit | None:
-        if bare.name in self.units or bare.is_empty():
-            return self.units.get(bare.name)
-        unit: RateUnit
+    def _unit(self, bare: pl.Series, rate_column: str) -> RateUnit:
         if bare.name == rate_column:
             typical = bare.quantile(0.5, "nearest") or 0
             if 0.6 < typical < 2:
                 raise self._undecided(
                     bare, typical, "may be a percentage or a fraction", "rate_unit", "percent or fraction"
                 )
-            unit = "percent" if typical > 1 else "fraction"
-        elif (bare.quantile(0.75, "higher") or 0) > 2:
-            unit = "percent"
-        else:
-            unit = "fraction" if bare.len() >= 5 else self.units.get(rate_column, "fraction")
-        self.units[bare.name] = unit
+            return "percent" if typical > 1 else "fraction"
+        if (bare.quantile(0.75, "higher") or 0) > 2:
+            return "percent"
+        return "fraction" if bare.len() >= ENOUGH_CELLS else self.units.get(rate_column, "fraction")
+
+    def _checked(self, unit: RateUnit, bare: pl.Series) -> RateUnit:
+        """A workbook shows 13.5% but stores 0.135, which a mapping's `percent` would make 0.135%."""
+        if unit == "percent" and bare.len() >= ENOUGH_CELLS and (bare.quantile(0.9, "lower") or 0) <= 1:
+            raise InputError(
+                f"{self.sheet.name}: the mapping reads column {quoted(self.sheet.names[bare.name])} in percent, but "
+                f"{bare[0]:g} and the rest look like fractions. Give it `unit: fraction` in the mapping, or, if they "
+                "are percentages, `unit: fraction, times: 0.01`."
+            )
         return unit
 
     def _order(self, cells: pl.Series, example: str) -> DateOrder:
@@ -201,3 +229,12 @@ class Cells:
 def _proven_mark(cells: pl.Series) -> DecimalMark | None:
     votes = {mark: cells.str.contains(proof).sum() for mark, proof in spelling.PROVES_MARK.items()}
     return None if votes["point"] == votes["comma"] else max(votes, key=votes.__getitem__)
+
+
+def _mark_by_thousands(cells: pl.Series) -> DecimalMark | None:
+    """Three digits after a mark are thousands in `$1,025`, and in `12,500` beside `25`: neither pads nor trims."""
+    grouped = cells.filter(cells.str.contains(r"[.,]\d{3}(\D|$)"))
+    has_whole = cells.str.contains(r"^[^.,]*[1-9][^.,]*$").any()
+    proofs = grouped.filter(grouped.str.contains(r"\p{Sc}") | (grouped.str.contains(r"\d0\s*$") & has_whole))
+    commas = set(proofs.str.contains(",", literal=True))
+    return None if len(commas) != 1 else "point" if commas.pop() else "comma"

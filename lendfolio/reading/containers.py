@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
@@ -19,10 +20,11 @@ from lendfolio.reading import limits
 from lendfolio.reading.delimited import delimited_sheet
 from lendfolio.reading.sheet import HEADER_SEARCH_ROWS, Sheet, header_score, key, numbered, quoted
 
-BLOCK_BYTES = 32 * 2**20
+BLOCK_BYTES = 16 * 2**20
 HEAD_BYTES = 2 * limits.LINE_BYTES
 XML_BLOCK_BYTES = 2**17
 BATCH_ROWS = 50_000
+NO_TABLE = r"(?i)(^|/)\.[^/]*$|\.(pdf|docx?|md|html?|png|jpe?g)$"  # what an archive holds beside its tables
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
 
 
@@ -39,7 +41,7 @@ def open_sheets(path: Path, known: Collection[str], encoding: str | None = None)
         if magic == b"\xd0\xcf\x11\xe0":
             return _workbook(path, known)
         if magic[:2] == b"\x1f\x8b":
-            return [_Text(path, path.name, lambda: cast(IO[bytes], gzip.open(path)), encoding).sheet(known)]
+            return [_Text(path, path.name, lambda: cast(IO[bytes], gzip.GzipFile(path)), encoding).sheet(known)]
         if magic == b"PK\x03\x04":
             return _archive(path, known, encoding)
         return [_Text(path, path.name, lambda: path.open("rb"), encoding).sheet(known)]
@@ -60,16 +62,35 @@ def _archive(path: Path, known: Collection[str], encoding: str | None) -> list[S
     unpacked = sum(member.file_size for member in members.values())
     if "[Content_Types].xml" in members or "content.xml" in members:
         limits.check_size(path, unpacked, limits.UNSTREAMED_BYTES)
+        _check_extent(path)
         return _workbook(path, known)
     limits.check_size(path, unpacked)
     if any(member.flag_bits & 1 for member in members.values()):
         raise InputError(f"{path.name} is locked with a password. Unpack it and give the files in it.")
 
-    def opener(member: str) -> Callable[[], IO[bytes]]:
-        return lambda: zipfile.ZipFile(path).open(member)
+    def text(member: str) -> _Text:
+        if member.lower().endswith((".xlsx", ".xls", ".parquet", ".zip")):
+            raise InputError(f"{path.name} holds {quoted(member)}, which is not text. Unpack it and give the files.")
 
-    visible = sorted(name for name in members if not Path(name).name.startswith("."))
-    return [_Text(path, f"{path.name}/{name}", opener(name), encoding).sheet(known) for name in visible]
+        def unpack() -> IO[bytes]:
+            file = zipfile.ZipFile(path).open(member)
+            return cast(IO[bytes], gzip.GzipFile(fileobj=file)) if member.lower().endswith(".gz") else file
+
+        return _Text(path, f"{path.name}/{member}", unpack, encoding)
+
+    tables = sorted(name for name in members if not re.search(NO_TABLE, name))
+    return [text(name).sheet(known) for name in tables]
+
+
+def _check_extent(path: Path) -> None:
+    """One stray cell far from the table makes the whole rectangle up to it take memory."""
+    with zipfile.ZipFile(path) as workbook:
+        for name in (name for name in workbook.namelist() if name.startswith("xl/worksheets/")):
+            with workbook.open(name) as tab:
+                corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', tab.read(4096))
+            if corner:
+                columns = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
+                limits.check_cells(path.name, columns * int(corner[2]), limits.WORKBOOK_CELLS)
 
 
 def _parquet(path: Path) -> Sheet:

@@ -5,6 +5,7 @@ polars reads the blocks. Python's slower reader takes over where the quoting is 
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -15,12 +16,11 @@ import polars as pl
 
 from lendfolio.errors import InputError
 from lendfolio.reading import limits
-from lendfolio.reading.sheet import HEADER_SEARCH_ROWS, Sheet, header_score, numbered
+from lendfolio.reading.sheet import END, HEADER_SEARCH_ROWS, TOTAL, Sheet, header_score, numbered
 
 SEPARATORS = ",;\t|"
 LOOSE_BATCH_ROWS = 20_000
 BLOCK_CELLS = 100_000_000
-END = "\x1e"  # added to each line as one more field: polars pads short rows and trims long ones without a word
 
 
 def delimited_sheet(name: str, head: bytes, blocks: Callable[[], Iterator[bytes]], known: Collection[str]) -> Sheet:
@@ -140,13 +140,13 @@ class _Layout:
             for block in blocks:
                 ends_line = block.endswith(b"\n")
                 yield block
-            yield END.encode()  # a record of its own, unless a quote is still open
+            yield f"{END}{self.separator}".encode()  # a record of its own, unless a quote is still open
 
         last: list[str] = []
         try:
             for cells in _records(watched(), self.separator):
-                if cells == [END]:
-                    is_note = len(last) == 1 and not last[0].strip().isalnum()
+                if cells == [END, ""]:
+                    is_note = len(last) == 1 and re.search(rf"{TOTAL}|\S\s+\S|^\W+$", last[0])
                     if ends_line or is_note or len(last) >= self.width:
                         return
                     break

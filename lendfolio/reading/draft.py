@@ -7,13 +7,15 @@ from typing import NamedTuple
 import polars as pl
 
 from lendfolio.reading.allow_list import refusal
+from lendfolio.reading.cells import holds_numbers
 from lendfolio.reading.mapping import FIELDS, REQUIRED
 from lendfolio.reading.sheet import Sheet, key
 
 # Matched against whole keys. Only terms and outcomes are guessed: a column becomes a feature when the user lists it.
 USUAL_NAMES = {
     "loan_id": r"(loan|contract|account|listing|agreement)?(id|no|nr|number|ref|reference|key)",
-    "issue_date": r"(loan)?(date)?(issue|originat|disburs|start|fund|open|list|loan)(e|ed|ion|al|ement|ing)?(date|on|at)?",
+    "issue_date": r"(loan)?(date)?(issue|originat|disburs|start|fund|open|list|loan)"
+    r"(e|ed|ion|al|ement|ing)?(date|on|at)?",
     "amount": r"(loan|original|funded|disbursed)?(amount|amnt|amt|principal)(lent|usd|eur|gbp)?",
     "term_months": r"(loan)?(term|tenor|tenure|duration|months|years)(in)?(months|mths|years)?",
     "interest_rate": r"(annual|nominal|borrower)?(interest|int)?(rate|interest|coupon)(pa|pct|percent)?",
@@ -43,7 +45,7 @@ class Draft(NamedTuple):
 def draft_mapping(sheet: Sheet) -> Draft:
     keys = list(map(key, sheet.header))
     columns = [column for column in sheet.names if keys.count(column) == 1]
-    sample = pl.concat(batch.cells.head(2_000) for batch in sheet.batches(columns)).cast(pl.String)
+    sample = next(sheet.batches(columns)).cells
     guesses: dict[str, str] = {}
     for name, usual in USUAL_NAMES.items():
         matches = [column for column in columns if column == key(name) or re.fullmatch(usual, column)]
@@ -85,8 +87,7 @@ def draft_mapping(sheet: Sheet) -> Draft:
         needed.append("name a column for last_payment_date, closed_date or snapshot_date, or give --snapshot-date")
     lines.append("features:  # list only what was known when the loan was listed")
     for column in (column for column in others if column not in standard):
-        is_number = sample[column].str.contains(r"^[^\pL]*$").all()
-        lines.append(f"  # {_text(sheet.names[column])}: {'number' if is_number else 'category'}")
+        lines.append(f"  # {_text(sheet.names[column])}: {'number' if holds_numbers(sample[column]) else 'category'}")
     return Draft("\n".join(lines) + "\n", needed)
 
 

@@ -5,7 +5,7 @@ import polars as pl
 from lendfolio.reading.rules import Rule
 
 
-def in_great_expectations(values: pl.DataFrame, rules: list[Rule]) -> list[pl.Series]:
+def in_great_expectations(loans: pl.DataFrame, rules: list[Rule]) -> list[pl.Series]:
     import great_expectations as gx
     import pandas as pd
     from great_expectations.data_context.types import base
@@ -23,6 +23,7 @@ def in_great_expectations(values: pl.DataFrame, rules: list[Rule]) -> list[pl.Se
         else ExpectColumnValuesToNotBeNull(column=rule.reason)
         for rule in rules
     ]
+    values = loans.lazy().select(rule.value.alias(rule.reason) for rule in rules).collect()
     table = pd.DataFrame({column.name: column.to_numpy() for column in values}, copy=False)
     batch = context.data_sources.add_pandas("loans").read_dataframe(table)
 

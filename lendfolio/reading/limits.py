@@ -7,6 +7,7 @@ from lendfolio.errors import InputError
 LINE_BYTES = 2**20
 COLUMNS = 2_000
 CELLS = 2_000_000_000  # of a Parquet file, whose size says little about its content
+WORKBOOK_CELLS = 100_000_000  # from A1 to the last cell in use
 UNPACKED_BYTES = 8 * 2**30
 UNSTREAMED_BYTES = 2**30  # workbooks and JSON are held in memory whole
 EXPANSION = 200  # loan files unpack to between 5 and 20 times their size
@@ -36,6 +37,6 @@ def check_lines(name: str, block: bytes) -> None:
             raise InputError(f"{name} has a line longer than the limit of 1 MB. Give a table with one row to a line.")
 
 
-def check_cells(name: str, count: int) -> None:
-    if count > CELLS:
-        raise InputError(f"{name} has more than the limit of {CELLS:,} cells. Split it into several files.")
+def check_cells(name: str, count: int, limit: int = CELLS) -> None:
+    if count > limit:
+        raise InputError(f"{name} spans more than the limit of {limit:,} cells. Remove stray cells, or split it.")

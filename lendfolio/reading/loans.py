@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import date
 from pathlib import Path
 
 import polars as pl
@@ -43,14 +42,9 @@ def validate(reading: Reading, settings: DataSettings | None = None) -> Reading:
 
 def ingest(paths: Iterable[Path], mapping: Path | None = None, settings: DataSettings | None = None) -> Reading:
     """Every row of every file, typed. Rows with unreadable cells are quarantined; the rules are not yet applied."""
-    tables = _tables(paths, mapping, settings or DataSettings())
-    wholes = []
-    for table in tables:
-        whole = Translated(*map(pl.concat, zip(*table.translation.batches(), strict=True)))
-        table.survey.add(whole.loans, whole=True)
-        wholes.append(whole)
+    tables = _tables(paths, mapping, settings or DataSettings(), hold=True)
     _settle(tables)
-    readings = [table.reading(whole) for table, whole in zip(tables, wholes, strict=True)]
+    readings = [table.reading(table.batches(release=True)) for table in tables]
     return Reading(
         in_order(pl.concat([reading.loans for reading in readings], how="diagonal_relaxed")),
         pl.concat(reading.quarantine for reading in readings),
@@ -61,19 +55,19 @@ def ingest(paths: Iterable[Path], mapping: Path | None = None, settings: DataSet
 def stream_loans(
     path: Path, mapping: Path | None = None, settings: DataSettings | None = None, rows: int = 50_000
 ) -> Iterator[Reading]:
-    """The rows of `read_loans`, at most `rows` at a time and in at least one batch. Each summary counts its batch."""
-    table, *others = _tables([path], mapping, settings or DataSettings())
-    for batch in table.translation.batches():
-        table.survey.add(batch.loans)
-    if others or table.survey.rows["stated"].drop_nulls().n_unique() > 1:
-        yield read_loans(path, mapping, settings)  # tapes can only be merged whole
+    """The rows of `read_loans`, at most `rows` at a time and in at least one batch. Each summary counts its batch.
+
+    A file that holds several tables or tapes comes as one batch, because they can only be merged whole.
+    """
+    tables = _tables([path], mapping, settings or DataSettings(), hold=False)
+    if len(tables) > 1 or len(tables[0].survey.stated_dates) > 1:
+        yield read_loans(path, mapping, settings)
         return
-    _settle([table])
-    for loans, skipped in table.translation.batches():
+    _settle(tables)
+    for loans, skipped in tables[0].batches():
         for start in range(0, max(loans.height, 1), rows):
-            yield apply_rules(
-                table.reading(Translated(loans.slice(start, rows), skipped.clear() if start else skipped))
-            )
+            batch = Translated(loans.slice(start, rows), skipped.clear() if start else skipped)
+            yield apply_rules(tables[0].reading([batch]))
 
 
 def _validate(reading: Reading, settings: DataSettings | None, checker: Checker) -> Reading:
@@ -84,17 +78,24 @@ def _validate(reading: Reading, settings: DataSettings | None, checker: Checker)
 
 
 class _Table:
-    """One sheet on its way to loans."""
+    """One sheet on its way to loans. Unless it is to `hold` its rows, it reads the file again for each pass."""
 
-    def __init__(self, translation: Translation, settings: DataSettings, notes: list[str]) -> None:
+    def __init__(self, translation: Translation, settings: DataSettings, notes: list[str], hold: bool) -> None:
         self.translation, self.settings, self.notes = translation, settings, notes
         self.name, self.mapping = translation.sheet.name, translation.mapping
-        self.survey = Survey(translation)
-        self.snapshot: date | None = None
+        self.held = list(translation.batches()) if hold else []
+        self.survey = Survey(translation, (batch.loans for batch in self.batches()))
+        self.kind, self.snapshot = self.survey.kind, self.survey.snapshot_date()
+        self.repeats = self.survey.repeats(batch.loans for batch in self.batches())
+
+    def batches(self, release: bool = False) -> Iterator[Translated]:
+        if not self.held:
+            yield from self.translation.batches()
+        for at in range(len(self.held)):
+            yield self.held.pop(0) if release else self.held[at]
 
     def conclude(self) -> None:
-        """Once every row is surveyed and the snapshot date is settled."""
-        self.repeats, self.kind = self.survey.repeats(), self.survey.kind
+        """Once the snapshot date is settled."""
         self.given = set(self.translation.sources)
         if "odd_installments" not in self.settings.accept:
             self.survey.check_installments()
@@ -111,8 +112,18 @@ class _Table:
                 )
         elif not self.snapshot:
             self.notes.append(f"{self.name} has no dates, so neither its age nor credit histories can be worked out.")
+            self.given.discard("first_credit_date")
 
-    def reading(self, batch: Translated) -> Reading:
+    def reading(self, batches: Iterable[Translated]) -> Reading:
+        loans, quarantine, skipped = map(pl.concat, zip(*map(self._sorted_out, batches), strict=True))
+        summary = accounts(self.name, loans.height, quarantine.height, skipped, self.notes)
+        day = self.snapshot and self.snapshot.isoformat()
+        return Reading(
+            loans, quarantine, summary | {"platform": self.mapping.platform, "kind": self.kind, "snapshot_date": day}
+        )
+
+    def _sorted_out(self, batch: Translated) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+        """A batch's finished loans, its quarantine and its skipped lines."""
         loans, skipped = self._without_repeats(*batch)
         loans = loans.with_columns(
             snapshot_date=pl.col("snapshot_date").fill_null(pl.lit(self.snapshot, pl.Date)),
@@ -120,13 +131,7 @@ class _Table:
         )
         quarantine = loans.select(list(QUARANTINE)).drop_nulls("reason")
         loans = loans.filter(pl.col("reason").is_null()) if quarantine.height else loans
-        given = self.given if self.snapshot else self.given - {"first_credit_date"}
-        loans = in_order(completed(loans, given, self.mapping.assume))
-        summary = accounts(self.name, loans.height, quarantine.height, skipped, self.notes)
-        day = self.snapshot and self.snapshot.isoformat()
-        return Reading(
-            loans, quarantine, summary | {"platform": self.mapping.platform, "kind": self.kind, "snapshot_date": day}
-        )
+        return in_order(completed(loans, self.given, self.mapping.assume)), quarantine, skipped
 
     def _without_repeats(self, loans: pl.DataFrame, skipped: pl.DataFrame) -> Translated:
         if self.repeats.is_empty():
@@ -143,7 +148,7 @@ class _Table:
         return Translated(loans.drop("copy", "first", "differ"), pl.concat([skipped, copies]))
 
 
-def _tables(paths: Iterable[Path], mapping: Path | None, settings: DataSettings) -> list[_Table]:
+def _tables(paths: Iterable[Path], mapping: Path | None, settings: DataSettings, hold: bool) -> list[_Table]:
     own = load_mapping(Path(mapping)) if mapping else None
     tables, seen = [], Counter[str]()
     for path in sorted(set(map(Path, paths))):
@@ -151,17 +156,15 @@ def _tables(paths: Iterable[Path], mapping: Path | None, settings: DataSettings)
         for sheet, fitting in found:
             seen[sheet.name] += 1
             sheet.name += f" ({seen[sheet.name]})" if seen[sheet.name] > 1 else ""
-            tables.append(_Table(Translation(sheet, fitting, settings), settings, list(notes)))
+            tables.append(_Table(Translation(sheet, fitting, settings), settings, list(notes), hold))
     if not tables:
         raise InputError("There is no file to read. Give a loan book or listings.")
     return tables
 
 
 def _settle(tables: list[_Table]) -> None:
-    """Give each table its snapshot date. One that the user states belongs to the newest book."""
-    for table in tables:
-        table.snapshot = table.survey.snapshot_date()
-    books = [table for table in tables if table.survey.kind == "book"]
+    """A snapshot date that the user states belongs to the newest book."""
+    books = [table for table in tables if table.kind == "book"]
     if books and (stated := books[0].settings.snapshot_date):
         newest = max((book.snapshot for book in books if book.snapshot), default=None)
         if newest and stated < newest:

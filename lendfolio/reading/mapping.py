@@ -11,10 +11,11 @@ import polars as pl
 import yaml
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from lendfolio.errors import SettingsError
+from lendfolio.errors import InputError, SettingsError
 from lendfolio.loans.features import FEATURES
 from lendfolio.loans.schema import EXTRA_PREFIX, OFFER, OUTCOMES, TERMS
 from lendfolio.reading.allow_list import refusal
+from lendfolio.reading.cells import holds_numbers
 from lendfolio.reading.sheet import Sheet, key, quoted
 from lendfolio.settings.base import Settings
 from lendfolio.settings.data import DateOrder, DecimalMark
@@ -74,9 +75,9 @@ class Mapping(Settings):
     platform: str = "your mapping"
     kind: Literal["book", "listings"] = "book"
     columns: dict[str, Annotated[tuple[Source, ...], BeforeValidator(_listed)]]
-    statuses: dict[Literal["listed", "current", "late", "repaid", "defaulted", "never_funded"], Names] = {}
-    days_late: dict[str, int] = {}
-    features: dict[str, Literal["number", "category"]] = {}
+    statuses: dict[Literal["listed", "current", "late", "repaid", "defaulted", "never_funded"], Names] = Field({})
+    days_late: dict[str, int] = Field({})
+    features: dict[str, Literal["number", "category"]] = Field({})
     confirmed_features: Names = ()
     assume: Assumptions = Assumptions()
     date_order: DateOrder | None = None
@@ -198,15 +199,11 @@ def standard(sheet: Sheet | None = None) -> Mapping:
     names = sheet.names if sheet else {}
     extras = {column: name for column, name in names.items() if name.lower().startswith(EXTRA_PREFIX)}
     features = dict.fromkeys(extras.values(), "number")
+    for name in features:
+        if sheet and (why := refusal(name, is_outcome=False, confirmed=True)):
+            raise InputError(f"{sheet.name}: {quoted(name)} cannot be a feature: {why}. Remove or rename the column.")
     for batch in sheet.batches(extras) if sheet and extras else ():
-        for column, name in extras.items():
-            cells = batch.cells[column]
-            # Numbers are written with a point, so whole ones without it are codes.
-            if (
-                cells.dtype == pl.String
-                and not cells.str.contains(r"^\s*(-?\d*[.,]\d+(e[-+]?\d+)?|\d+e[-+]\d+)?\s*$").all()
-            ):
-                features[name] = "category"
+        features |= {name: "category" for column, name in extras.items() if not holds_numbers(batch.cells[column])}
     return Mapping(
         platform="standard columns",
         kind="book" if "status" in names else "listings",

@@ -90,7 +90,7 @@ def in_order(loans: pl.DataFrame) -> pl.DataFrame:
     """The standard columns, the features, the extra features and where each row came from, and no working column."""
     features = [name for name in FEATURES if name in loans.columns and name not in STANDARD]
     extras = sorted(name for name in loans.columns if name.startswith(EXTRA_PREFIX))
-    return loans.select(*STANDARD, *features, *extras, "source_file", "source_row")
+    return loans[[*STANDARD, *features, *extras, "source_file", "source_row"]]  # `select` would copy a large table
 
 
 def check_quarantine(quarantine: pl.DataFrame, summary: Summary, settings: DataSettings) -> None:

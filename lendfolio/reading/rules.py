@@ -71,18 +71,18 @@ RULES = (
     Rule("the first credit line is after the loan", pl.col("credit_history_months"), -1),
 )
 
-# Given each rule's values in a column named by its reason, finds the positions of the rows that break each.
+# Finds the positions of the loans that break each rule.
 Checker = Callable[[pl.DataFrame, list[Rule]], list[pl.Series]]
 
 
-def in_polars(values: pl.DataFrame, rules: list[Rule]) -> list[pl.Series]:
-    def broken(rule: Rule) -> pl.Series:
-        value = values[rule.reason]
+def in_polars(loans: pl.DataFrame, rules: list[Rule]) -> list[pl.Series]:
+    def broken(rule: Rule) -> pl.Expr:
         if not rule.is_bounded:
-            return value.is_null()
-        return (value < rule.low) if rule.high is None else ~value.is_between(rule.low, rule.high)
+            return rule.value.is_null()
+        return (rule.value < rule.low) if rule.high is None else ~rule.value.is_between(rule.low, rule.high)
 
-    return [broken(rule).arg_true() for rule in rules]
+    masks = loans.lazy().select(broken(rule).alias(rule.reason) for rule in rules).collect(engine="streaming")
+    return [mask.arg_true() for mask in masks]
 
 
 def apply_rules(reading: Reading, checker: Checker = in_polars) -> Reading:
@@ -90,10 +90,9 @@ def apply_rules(reading: Reading, checker: Checker = in_polars) -> Reading:
     if loans.is_empty():
         return reading
     rules = [rule for rule in RULES if set(rule.value.meta.root_names()) <= set(loans.columns)]
-    values = loans.lazy().select(rule.value.alias(rule.reason) for rule in rules).collect()
     faults = pl.concat(
         pl.DataFrame({"at": rows.cast(pl.UInt32)}).with_columns(reason=pl.lit(rule.reason))
-        for rule, rows in zip(rules, checker(values, rules), strict=True)
+        for rule, rows in zip(rules, checker(loans, rules), strict=True)
     )
     if faults.is_empty():
         return reading

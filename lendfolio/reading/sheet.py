@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,6 +14,13 @@ from lendfolio.errors import InputError
 HEADER_SEARCH_ROWS = 50
 ROW_NOTES = pl.Schema({"source_row": pl.Int64, "reason": pl.String})
 TOTAL = r"(?i)^\s*((grand|sub)[ -]?)?(totals?|sum)"
+# Added to each line of text as one more field, because polars pads short rows and trims long ones without a word.
+END = "\x1e"
+
+
+def as_written(cell: str) -> str:
+    """Without the END that a line break inside quotes has gained too."""
+    return re.sub(f".{END}\n", "\n", cell)
 
 
 def key(name: str) -> str:
@@ -22,7 +30,7 @@ def key(name: str) -> str:
 
 def quoted(text: object) -> str:
     """A user's text for a message: short, and with its control characters spelled out."""
-    text = str(text)
+    text = as_written(str(text))
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
@@ -63,7 +71,7 @@ class Sheet:
         positions = sorted({0, *map(keys.index, columns)})  # titles and totals stand in the first column
         names = [keys[position] if keys[position] in columns else "_first" for position in positions]
         above = [(row + 1, "above the header") for row in range(self.rows_above)]
-        for frame in self.read(positions):
+        for frame in _one_ahead(self.read(positions)):
             frame.columns = [*names, "source_row", "ragged"]
             skipped = self._other_lines(frame, names, number or names[0])
             if not skipped.is_empty():
@@ -77,7 +85,7 @@ class Sheet:
         suspects = frame.filter(pl.col("ragged") | ~has_figure | first.str.contains(TOTAL).fill_null(True))
         if suspects.is_empty():
             return ROW_NOTES.to_frame()
-        cells = [pl.col(name).cast(pl.String).str.strip_chars().fill_null("") for name in names]
+        cells = [pl.col(name).cast(pl.String).str.strip_chars().replace("-", "").fill_null("") for name in names]
         filled = pl.sum_horizontal(cell != "" for cell in cells)
         headings = pl.sum_horizontal(
             cell.str.to_lowercase().str.replace_all(r"[\W_]", "") == name
@@ -98,6 +106,15 @@ class Sheet:
             .then(pl.lit("the header again"))
         )
         return suspects.select("source_row", reason=reason).drop_nulls()
+
+
+def _one_ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Reads the next frame while the caller works on this one."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, frames, None)
+        while (frame := coming.result()) is not None:
+            coming = reader.submit(next, frames, None)
+            yield frame
 
 
 def numbered(cells: pl.DataFrame, first_row: int, ragged: pl.Series | bool = False) -> pl.DataFrame:

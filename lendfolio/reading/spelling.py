@@ -4,7 +4,9 @@ import re
 import unicodedata
 from calendar import month_name
 from datetime import date, timedelta
+from functools import lru_cache
 
+from lendfolio.reading.sheet import as_written
 from lendfolio.settings.data import DateOrder, DecimalMark
 
 MISSING = frozenset({"", "n/a", "na", "#n/a", "null", "nan", "nat", "<na>", "-", "–", "—", "\\n"})
@@ -15,6 +17,7 @@ MONTHS = {
     for spelling in (name, name[:3], name[:4])
     if name
 }
+remembered = lru_cache(2**14)  # each batch of a large file repeats the dates of the last
 SPREADSHEET_EPOCH = date(1899, 12, 30)
 TIME = re.compile(r"[t ,]+\d{1,2}:\d\d.*$")
 DAY_AND_MONTH = re.compile(r"(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(\d{4}|\d\d)\.?")
@@ -28,14 +31,16 @@ def _number_pattern(group: str, mark: str) -> re.Pattern[str]:
 NUMBER = {"point": _number_pattern(",", "."), "comma": _number_pattern(".", ",")}
 # What only one of the two conventions writes. 1.234 and 1,234 belong to both.
 PROVES_MARK: dict[DecimalMark, str] = {
-    name: rf"[{mark}](\d{{1,2}}|\d{{4,}})([^\d.,]|$)|(^|[^\d.,\s])\s*0?[{mark}]\d|\d{{4}}[{mark}]\d|[{group}]\d{{3}}[.,]\d"
+    name: rf"[{mark}](\d{{1,2}}|\d{{4,}})([^\d.,]|$)|(^|[^\d.,\s])\s*0?[{mark}]\d"
+    rf"|\d{{4}}[{mark}]\d|[{group}]\d{{3}}[.,]\d"
     for name, group, mark in (("point", ",", "."), ("comma", ".", ","))
 }  # type: ignore[misc]
 
 
+@remembered
 def plain(text: str) -> str:
     """Without control characters, odd spaces and full-width forms."""
-    text = unicodedata.normalize("NFKC", text)
+    text = unicodedata.normalize("NFKC", as_written(text))
     return " ".join(re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]", "", text).split())
 
 
@@ -65,12 +70,14 @@ def category(text: str) -> str:
     return re.sub(r"[ _]+|(?<=[^\W\d])-(?=[^\W\d])", "_", text)
 
 
+@remembered
 def day_and_month(text: str) -> tuple[int, ...] | None:
     """The three numbers of a date such as 01/02/2024, whose order the cell itself may not show."""
     found = DAY_AND_MONTH.fullmatch(TIME.sub("", text))
     return tuple(map(int, found.groups())) if found else None
 
 
+@remembered
 def day(text: str, order: DateOrder | None) -> date:
     """A month without a day is its first day. `Dec-11` and `11-Dec` are both December 2011."""
     if numbers := day_and_month(text):

@@ -1,78 +1,89 @@
 """What only the whole file shows: its snapshot date, its repeated rows and whether its units agree."""
 
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable
 from datetime import date, timedelta
+from itertools import accumulate
+from statistics import median
 
+import numpy as np
 import polars as pl
 
 from lendfolio.errors import InputError
 from lendfolio.reading.outcomes import LISTED, scheduled_installment
 from lendfolio.reading.translation import Translation
 
-LOAN = ("loan_id", "snapshot_date")  # one file may hold several tapes
+# One file may hold several tapes, so a loan is an id on a date.
+LOAN = pl.when(pl.col("loan_id").is_not_null()).then(pl.struct("loan_id", "snapshot_date").hash())
+ACTIVITY = pl.max_horizontal("last_payment_date", "closed_date", "activity_date")
+START = pl.coalesce("issue_date", "listed_date")
 
 
-@dataclass
 class Survey:
-    """Keeps a few bytes for each row, so that a file too large to hold can be surveyed batch by batch."""
+    """Keeps eight bytes for each row, so that a file too large to hold can be surveyed batch by batch."""
 
-    translation: Translation
-    readable_rows: int = 0
-    facts: list[pl.DataFrame] = field(default_factory=list)
+    def __init__(self, translation: Translation, batches: Iterable[pl.DataFrame]) -> None:
+        self.translation = translation
+        self.readable_rows, self.has_activity = 0, False
+        self.stated_dates: set[date] = set()
+        self._statuses: set[str] = set()
+        self._days_seen, self._days_of_open_loans = Counter[date](), Counter[date]()
+        self._installments: list[float] = []
+        hashes = bytearray()
+        for loans in batches:
+            self._add(loans)
+            hashes += loans.select(LOAN.drop_nulls()).to_series().to_numpy().tobytes()
+        ordered = np.frombuffer(hashes, np.uint64)
+        ordered.sort()
+        self._repeated = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
 
-    def add(self, loans: pl.DataFrame, whole: bool = False) -> None:
-        self.readable_rows += loans["reason"].null_count()
-        compared = loans.drop("source_row", "reason", *self.translation.mapping.repeats_differ_in, strict=False)
-        loan = loans.select(pl.when(pl.col("loan_id").is_not_null()).then(pl.struct(LOAN).hash())).to_series()
-        distinct = whole and loan.n_unique() == loans.height
-        ratio = pl.col("installment") / scheduled_installment(loans) if "installment" in loans else pl.lit(None)
-        is_read = pl.when(pl.col("reason").is_null())
-        self.facts.append(
-            loans.select(
-                "source_row",
-                loan=pl.lit(None, pl.UInt64) if distinct else loan,
-                content=pl.lit(0, pl.UInt64) if distinct else compared.hash_rows(),
-                listed=LISTED,
-                current=pl.col("status") == "current",
-                stated=pl.col("snapshot_date"),
-                start=is_read.then(pl.coalesce("issue_date", "listed_date")),
-                activity=is_read.then(pl.max_horizontal("last_payment_date", "closed_date", "activity_date")),
-                installment=ratio.cast(pl.Float32),
-            )
-        )
-
-    @property
-    def rows(self) -> pl.DataFrame:
-        return pl.concat(self.facts)
+    def _add(self, loans: pl.DataFrame) -> None:
+        self._statuses.update(loans["status"].unique().drop_nulls())
+        self.stated_dates.update(loans["snapshot_date"].unique().drop_nulls())
+        days = loans.select(
+            "reason",
+            active=ACTIVITY,
+            seen=pl.max_horizontal(ACTIVITY, START),
+            open=pl.when(LISTED).then(pl.coalesce(ACTIVITY, START)).when(pl.col("status") == "current").then(ACTIVITY),
+        ).filter(pl.col("reason").is_null())
+        self.readable_rows += days.height
+        self.has_activity |= days["active"].count() > 0
+        self._days_seen.update(dict(days["seen"].drop_nulls().value_counts().rows()))
+        self._days_of_open_loans.update(dict(days["open"].drop_nulls().value_counts().rows()))
+        if "installment" in loans:
+            some = loans.head(2_000)
+            self._installments += [(some["installment"] / scheduled_installment(some)).median()]  # type: ignore[list-item]
 
     @property
     def kind(self) -> str:
-        return "listings" if self.translation.mapping.kind == "listings" or self.rows["listed"].mean() == 1 else "book"
+        return "listings" if self.translation.mapping.kind == "listings" or self._statuses == {"listed"} else "book"
 
     def snapshot_date(self) -> date | None:
         """The date that the file states, or else that of its last activity. None if it shows neither."""
-        rows, sheet = self.rows, self.translation.sheet
-        if sheet.taken_on:
-            return self.translation.cells.dates(pl.Series([str(sheet.taken_on)])).values.item()
-        if rows["stated"].count():
-            return rows.select(pl.col("stated").max()).item()
-        if self.kind == "book" and not rows["activity"].count():
-            return None
+        if taken_on := self.translation.sheet.taken_on:
+            return self.translation.cells.dates(pl.Series([str(taken_on)])).values.item()
+        if self.stated_dates:
+            return max(self.stated_dates)
         # The newest loan was seen too, but issue dates alone say nothing of how long loans were watched.
-        seen = rows.select(pl.max_horizontal("activity", "start")).to_series().drop_nulls()
-        usual = (
-            rows.filter(pl.col("current") | pl.col("listed"))
-            .select(pl.coalesce("activity", pl.when("listed").then("start")).median().cast(pl.Date))
-            .item()
-        )
-        if usual and (seen > usual + timedelta(days=100)).sum() * 50 <= seen.len():
+        if self.kind == "book" and not self.has_activity:
+            return None
+        seen = self._days_seen
+        if self._days_of_open_loans:
             # Current loans pay every month, so a few dates long after theirs are slips, which the rules refuse.
-            seen = seen.filter(seen <= usual + timedelta(days=100))
-        return pl.select(pl.lit(seen).max()).item()
+            latest = _median(self._days_of_open_loans) + timedelta(days=100)
+            if sum(count for day, count in seen.items() if day > latest) * 50 <= seen.total():
+                return max((day for day in seen if day <= latest), default=None)
+        return max(seen, default=None)
 
-    def repeats(self) -> pl.DataFrame:
+    def repeats(self, batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
         """The rows that share an id: which `copy` each is, the `first` such row, and whether they `differ`."""
-        shared = self.rows.select("source_row", "loan", "content").drop_nulls().filter(pl.col("loan").is_duplicated())
+        if self._repeated.is_empty():
+            return pl.DataFrame()
+        content = pl.struct(pl.exclude("source_row", "reason", *self.translation.mapping.repeats_differ_in)).hash()
+        shared = pl.concat(
+            loans.filter(LOAN.is_in(self._repeated.implode())).select("source_row", loan=LOAN, content=content)
+            for loans in batches
+        )
         return shared.select(
             "source_row",
             copy=pl.col("source_row").cum_count().over("loan"),
@@ -82,10 +93,17 @@ class Survey:
 
     def check_installments(self) -> None:
         """A wrong unit in the amount, the rate or the term shows in the monthly payment."""
-        ratio = self.rows.select(pl.col("installment").median()).item()
-        if ratio is not None and not 0.8 < ratio < 1.25:
+        ratio = median([ratio for ratio in self._installments if ratio] or [1])
+        if not 0.8 < ratio < 1.25:
             raise InputError(
-                f"{self.translation.sheet.name}: installments are typically {ratio:.3g} times the level monthly payment "
-                "of the amount, rate and term. Check the units of those four columns. If they are right, add "
+                f"{self.translation.sheet.name}: installments are typically {ratio:,.2f} times the level monthly "
+                "payment of the amount, rate and term. Check the units of those four columns. If they are right, add "
                 "odd_installments to data.accept (--accept)."
             )
+
+
+def _median(counts: Counter[date]) -> date:
+    days, half = sorted(counts), counts.total() / 2
+    return next(
+        day for day, so_far in zip(days, accumulate(counts[day] for day in days), strict=True) if so_far >= half
+    )

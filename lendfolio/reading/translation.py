@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import polars as pl
@@ -48,36 +47,26 @@ class Translation:
         self.generates_ids: bool | None = None
 
     def batches(self) -> Iterator[Translated]:
-        if not self.sheet.header:
-            loans = pl.DataFrame(schema={**STANDARD, **WORKING, "source_row": pl.Int64, "reason": pl.String})
+        if not self.sheet.header:  # a JSON reply on a day without listings lacks no column
+            loans = pl.DataFrame(schema={**FIELDS, "source_row": pl.Int64, "reason": pl.String})
             yield Translated(loans, loans.select("source_row", "reason"))
             return
-        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            for batch in self.sheet.batches(self._columns(*self.kinds.values()), self.rate_column):
-                yield self._translate(batch, pool)
+        yield from map(self._translate, self.sheet.batches(self._columns(*self.kinds.values()), self.rate_column))
 
     def _columns(self, *kinds: str) -> list[str]:
         sources = [source for name, found in self.sources.items() if self.kinds[name] in kinds for source in found]
         return sorted({key(name) for source in sources for name in source.names} & set(self.sheet.names))
 
-    def _translate(self, batch: Batch, pool: ThreadPoolExecutor) -> Translated:
+    def _translate(self, batch: Batch) -> Translated:
         cells = batch.cells
+        faults: dict[str, pl.Series] = {}
         # The rate goes first, because other shares may follow its unit.
-        fields = {"interest_rate": self._field("interest_rate", cells)}
-        others = [name for name in self.sources if name not in fields]
-        fields |= zip(others, pool.map(lambda name: self._field(name, cells), others), strict=True)
-
-        ragged = pl.when("ragged").then(pl.lit("the row has more or fewer cells than the header"))
-        faults = [fault for _, found in fields.values() for fault in found]
-        reason = (
-            pl.coalesce(ragged, pl.concat_str(faults, separator="; ", ignore_nulls=True).replace("", None))
-            if faults
-            else ragged
-        )
-        columns = {name: values for name, (values, _) in fields.items()}
-        loans = cells.select("source_row", reason=reason).hstack(
-            [values.alias(name) for name, values in columns.items()]
-        )
+        columns = {name: self._field(name, cells, faults) for name in dict.fromkeys(["interest_rate", *self.sources])}
+        reason = pl.when("ragged").then(pl.lit("the row has more or fewer cells than the header"))
+        if faults:
+            unreadable = pl.concat_str(faults.values(), separator="; ", ignore_nulls=True).replace("", None)
+            reason = pl.coalesce(reason, unreadable)
+        loans = cells.select("source_row", reason=reason).hstack(pl.DataFrame(columns))
         loans = loans.with_columns(
             pl.lit(None, dtype).alias(name) for name, dtype in {**STANDARD, **WORKING}.items() if name not in columns
         )
@@ -93,9 +82,8 @@ class Translation:
         loans = loans.filter(~unfunded) if skipped.height else loans
         return Translated(self._with_ids(loans), pl.concat([batch.skipped, skipped]))
 
-    def _field(self, name: str, cells: pl.DataFrame) -> tuple[pl.Series, list[pl.Series]]:
-        """A column from the first of its sources that has a value, and for each row what was wrong with it."""
-        faults = []
+    def _field(self, name: str, cells: pl.DataFrame, faults: dict[str, pl.Series]) -> pl.Series:
+        """From the first of its sources that has a value. What is wrong with a source's cells is put in `faults`."""
 
         def read(column: str, source: Source) -> pl.Series:
             text = cells[key(column)]
@@ -104,7 +92,7 @@ class Translation:
                 rows = unreadable.arg_true()
                 start, end = self.sheet.names[text.name], self._expected(name)
                 said = [f"{start} {quoted(cell)} is not {end}" for cell in text.gather(rows)]
-                faults.append(pl.repeat(None, len(text), dtype=pl.String, eager=True).scatter(rows, said))
+                faults[text.name] = pl.repeat(None, len(text), dtype=pl.String, eager=True).scatter(rows, said)
             return values
 
         result = None
@@ -122,7 +110,7 @@ class Translation:
                 values = values.clip(source.at_least)
             result = values if result is None else result.zip_with(result.is_not_null(), values)
         assert result is not None
-        return result.cast(FIELDS.get(name, result.dtype), strict=False), faults
+        return result.cast(FIELDS.get(name, result.dtype), strict=False)
 
     def _typed(self, name: str, cells: pl.Series, source: Source) -> Typed:
         kind = self.kinds[name]
@@ -135,8 +123,7 @@ class Translation:
         if kind == "date":
             return self.cells.dates(cells)
         if kind == "share":
-            unit = source.unit or (self.cells.settings.rate_unit if name == "interest_rate" else None)
-            return self.cells.shares(cells, unit, self.rate_column)  # type: ignore[arg-type]
+            return self.cells.shares(cells, source.unit, self.rate_column, source.times)  # type: ignore[arg-type]
         if kind == "number":
             return self.cells.numbers(cells)
         in_years = name == "employment_years"

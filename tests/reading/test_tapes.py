@@ -1,0 +1,96 @@
+from datetime import date
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from lendfolio.errors import InputError, SettingsError
+from lendfolio.simulator import as_lending_club
+
+JUNE, DECEMBER = date(2024, 6, 1), date(2024, 12, 1)
+
+
+@pytest.fixture(scope="module")
+def june(market):
+    return as_lending_club(market.book(JUNE)).cast(pl.String)
+
+
+@pytest.fixture(scope="module")
+def running(june, book):
+    """The position of a loan that is current in June and in December."""
+    return ((june["loan_status"] == "Current") & (book["loan_status"].head(june.height) == "Current")).arg_true()[0]
+
+
+def test_the_snapshot_is_the_last_activity_and_one_slip_does_not_move_it(book, read, edited, running):
+    reading = read(edited(book, running, last_pymnt_d="Dec-2042"))
+    assert reading.summary["snapshot_date"] == str(DECEMBER)
+    assert reading.quarantine["reason"].to_list() == ["the last payment is after the snapshot"]
+
+
+def test_a_stated_snapshot_may_be_later_than_the_last_activity_but_not_earlier(book, read):
+    assert read(book, snapshot_date=date(2025, 1, 9)).summary["snapshot_date"] == "2025-01-09"
+    with pytest.raises(SettingsError, match="before the book's last activity"):
+        read(book, snapshot_date=JUNE)
+
+
+def test_an_old_tape_sent_again_overwrites_nothing(june, book, clean, loans_of, save):
+    paths = [save(june, "a.csv"), save(book, "b.csv"), save(june, "c.csv")]
+    assert_frame_equal(loans_of(paths), clean)
+
+
+def test_new_closed_and_reopened_loans_are_counted(market, june, book, read, save, edited, running):
+    summary = read([save(edited(june, running, loan_status="Charged Off"), "june.csv"), save(book)]).summary
+    both = market.book(JUNE).join(market.book(), on="loan_id")
+    closed = both.filter(
+        pl.col("status").is_in(["current", "late"]), pl.col("status_right").is_in(["repaid", "defaulted"])
+    )
+    assert closed.height
+    counts = {"new": book.height - june.height, "closed": closed.height, "reopened": 1, "vanished": 0}
+    assert summary["tapes"] == [{"snapshot_date": str(DECEMBER), "file": "book.csv", **counts}]
+
+
+def test_an_open_loan_that_vanishes_stops_the_run_unless_accepted(june, book, read, save, running):
+    missing = book["id"][running]
+    paths = [save(june, "june.csv"), save(book.filter(pl.col("id") != missing))]
+    with pytest.raises(InputError, match=f"1 open loans of an earlier tape are missing, such as '{missing}'"):
+        read(paths)
+    reading = read(paths, accept=["vanished_loans"])
+    assert reading.summary["vanished"] == 1
+    assert reading.loans.filter(loan_id=missing)["snapshot_date"].item() == JUNE
+
+
+def test_a_tape_may_leave_out_loans_that_had_closed(june, book, read, save):
+    closed = june.filter(loan_status="Fully Paid")
+    assert read([save(june, "june.csv"), save(book.join(closed, on="id", how="anti"))]).loans.height == book.height
+
+
+def test_payments_that_fall_stop_the_run(june, book, read, save, edited, running):
+    with pytest.raises(InputError, match="paid less in all than on an earlier tape"):
+        read([save(june, "june.csv"), save(edited(book, running, total_pymnt="10"))])
+
+
+def test_two_tapes_of_one_date_that_disagree_stop_the_run(book, read, save, edited, running):
+    with pytest.raises(InputError, match="same snapshot date"):
+        read([save(book), save(edited(book, running, loan_status="Charged Off"), "again.csv")])
+
+
+def test_overlapping_files_without_ids_stop_the_run(june, book, read, save):
+    with pytest.raises(InputError, match="overlap, and without ids"):
+        read([save(june.drop("id"), "june.csv"), save(book.drop("id"))])
+
+
+def test_yearly_files_without_ids_make_one_book(book, loans_of, save):
+    book = book.with_columns(id=None)
+    years = book.group_by(pl.col("issue_d").str.tail(4), maintain_order=True)
+    loans = loans_of([save(part, f"{year}.csv") for (year,), part in years])
+    assert_frame_equal(loans.drop("snapshot_date"), loans_of(book).drop("snapshot_date"))
+
+
+def test_one_file_may_hold_several_tapes(june, book, clean, loans_of):
+    assert_frame_equal(loans_of(pl.concat([clean, loans_of(june)])), clean)
+
+
+def test_only_the_newest_listings_are_on_offer(listings, loans_of, save):
+    stale = listings.with_columns(list_d=pl.lit("2024-11-02"))
+    loans = loans_of([save(listings.head(10), "a.csv"), save(stale, "b.csv")])
+    assert_frame_equal(loans, loans_of(listings.head(10)))
