@@ -1,10 +1,14 @@
 """The `lendfolio` command."""
 
+import logging
+import os
 import sys
 
 import click
 
+from flows.commands import investing, ledger, models, operating, workspace
 from flows.commands.inspect import inspect
+from flows.commands.output import printable
 from lendfolio import __version__
 from lendfolio.errors import LendfolioError
 
@@ -15,15 +19,35 @@ def cli() -> None:
     """From a loan history and today's listings to the orders to place."""
 
 
-cli.add_command(inspect)
+for command in (
+    *(workspace.demo, workspace.init, workspace.run, workspace.simulate, workspace.stage, inspect),
+    *(investing.score, investing.invest, ledger.orders, ledger.holdings),
+    *(operating.serve, operating.monitor, operating.retrain, models.models),
+):
+    cli.add_command(command)
+
+
+class _Progress(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(printable(record.getMessage()), err=True)
 
 
 def main() -> None:
+    for logger in map(logging.getLogger, ("lendfolio", "tasks", "flows")):
+        logger.handlers, logger.propagate = [_Progress()], False
+        logger.setLevel(logging.INFO)
     try:
         cli()
-    except LendfolioError as error:
-        click.echo(f"Error: {error}", err=True)
-        sys.exit(error.exit_code)
-    except OSError as error:
-        click.echo(f"Error: {error}. Check the path, its permissions and the free disk space.", err=True)
-        sys.exit(1)
+    except Exception as error:
+        if os.environ.get("LENDFOLIO_TRACEBACK"):
+            raise
+        click.echo(printable(f"Error: {_explained(error)}"), err=True)
+        sys.exit(getattr(error, "exit_code", 1))
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, LendfolioError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error}. Check the path, its permissions and the free disk space."
+    return f"{error!r} was not expected. Check the free disk space, or set LENDFOLIO_TRACEBACK=1 to see where it arose."

@@ -8,6 +8,7 @@ import polars as pl
 
 from lendfolio.loans import Economics, Lifetimes, cashflows, observe, restrict
 from lendfolio.loans.timeline import as_table
+from lendfolio.portfolio.forecast import Forecast
 from lendfolio.risk import inputs
 from lendfolio.risk.card import model_card
 from lendfolio.risk.metrics import expected_by_now
@@ -20,7 +21,11 @@ from lendfolio.storage import retrieve, store
 from lendfolio.valuation import InvestorRecords, Valuer
 
 REFERENCE_LOANS = 10_000
-SCORE_COLUMNS = ("loan_id", "pd", "expected_return", "risk", "available", "cluster", "reasons", "flags")
+SCORES = pl.Schema(
+    {"loan_id": pl.String}
+    | dict.fromkeys(("pd", "expected_return", "risk", "available"), pl.Float64)
+    | {"cluster": pl.Int64, "reasons": pl.String, "flags": pl.String}
+)
 
 
 @dataclass(frozen=True)
@@ -88,6 +93,11 @@ class Bundle:
         card = model_card(self.model, book, past, validation)
         valuation = {"fusion": self.valuer.fusion, "sources": self.valuer.summary(), **vars(self.economics)}
         return replace(self, card=card | {"valuation": valuation})
+
+    @property
+    def forecast(self) -> Forecast:
+        """What the portfolio's outlook and the account of holdings need of the model."""
+        return Forecast(self.model.lifetimes, self.economics)
 
     def sources(
         self, listings: pl.DataFrame, bids: pl.DataFrame | None = None, out_of_fold: bool = False

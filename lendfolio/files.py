@@ -1,5 +1,6 @@
-"""Writing files so that a crash leaves the old one whole and a spreadsheet runs nothing in them."""
+"""Reading our own files, and writing them so that a crash leaves the old one whole and a spreadsheet runs nothing."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -36,6 +37,20 @@ def copy_folder(source: Path, target: Path) -> None:
     draft.rename(target)
 
 
+def checksum(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def read_parquet(path: Path, columns: list[str] | None = None) -> pl.DataFrame:
+    """Brackets in a folder's name are no pattern."""
+    return pl.read_parquet(path, columns=columns, glob=False)
+
+
 def write_text(text: str, path: Path) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
@@ -47,7 +62,7 @@ def write_json(content: Any, path: Path) -> None:
 
 def write_parquet(table: pl.DataFrame, path: Path) -> None:
     with replacing(path) as draft:
-        table.write_parquet(draft, compression="lz4")
+        table.rechunk().write_parquet(draft, compression="lz4")
 
 
 def write_csv(table: pl.DataFrame, path: Path) -> None:

@@ -7,8 +7,6 @@ from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
 
-import numpy as np
-
 Result = TypeVar("Result")
 
 # Like the built-in `map`. Whatever takes one can be spread over a cluster by passing another.
@@ -18,7 +16,7 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 def slices(count: int, most: int) -> list[slice]:
     """Equal slices of at most `most` rows: an even number of them, so that two cores finish together."""
     parts = 1 if count <= most // 4 else 2 * -(-count // (2 * most))
-    return [slice(start, stop) for start, stop in pairwise(np.linspace(0, count, parts + 1, dtype=int).tolist())]
+    return [slice(start, stop) for start, stop in pairwise(count * part // parts for part in range(parts + 1))]
 
 
 def threaded(work: Callable[[Any], Result], parts: list[Any]) -> list[Result]:

@@ -19,6 +19,7 @@ from lendfolio.storage import read_card, verify
 
 NAME = "lendfolio"
 FIGURES = ("auc", "ks", "brier", "log_loss")
+CROWNING = ("promoted", "rolled back", "restored")
 ALIAS_QUERY = """
     SELECT version, value FROM registered_model_aliases JOIN model_version_tags USING (name, version)
     WHERE name = ? AND alias = ? AND key = 'bundle'
@@ -128,7 +129,7 @@ class Registry:
             "why": why,
             "evidence": evidence,
         }
-        crowns = action in ("promoted", "rolled back", "restored")
+        crowns = action in CROWNING
         if crowns:
             self.path(version)
         # The log comes first, so that no alias ever moves without a record. The leading newline ends a torn line.
@@ -159,6 +160,16 @@ class Registry:
             if is_rise and decision["previous"] not in (None, decision["version"]):
                 return self.version(decision["previous"])
         raise ModelError("There is no earlier champion to roll back to. Choose one with `lendfolio models promote`.")
+
+    def withdrawn(self) -> list[Version]:
+        """Champions that a person replaced by an earlier version, and has not promoted since."""
+        numbers = set()
+        for decision in self.decisions():
+            if decision["action"] == "rolled back":
+                numbers.add(decision["previous"])
+            if decision["action"] in CROWNING:
+                numbers.discard(decision["version"])
+        return [self.version(number) for number in sorted(numbers)]
 
     @cached_property
     def client(self) -> Any:

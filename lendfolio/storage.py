@@ -1,6 +1,5 @@
 """Models on disk: nested dictionaries as JSON, with arrays in safetensors and tables in Parquet. Never pickle."""
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import polars as pl
 import safetensors.numpy
 
 from lendfolio.errors import ModelError
-from lendfolio.files import write_json
+from lendfolio.files import checksum, read_json, read_parquet, write_json
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -45,7 +44,7 @@ def retrieve(folder: Path) -> dict[str, Any]:
 
     def expand(value: dict[str, Any]) -> Any:
         if "$table" in value:
-            return pl.read_parquet(folder / Path(value["$table"]).name, glob=False)
+            return read_parquet(folder / Path(value["$table"]).name)
         return arrays[value["$array"]] if "$array" in value else value
 
     state: dict[str, Any] = json.loads((folder / "state.json").read_bytes(), object_hook=expand)
@@ -54,7 +53,7 @@ def retrieve(folder: Path) -> dict[str, Any]:
 
 def read_card(bundle: Path) -> dict[str, Any]:
     """A stored bundle's model card, without loading its models."""
-    card: dict[str, Any] = json.loads((bundle / "state.json").read_bytes())["card"]
+    card: dict[str, Any] = read_json(bundle / "state.json")["card"]
     return card
 
 
@@ -62,7 +61,7 @@ def verify(folder: Path) -> str:
     """Check every file against the manifest, and return the checksum that stands for them all."""
     remedy = "Run the pipeline to restore it, or roll back with `lendfolio models rollback`."
     try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
+        manifest = read_json(folder / MANIFEST)
         if manifest["format"] > FORMAT:
             raise ModelError(f"The model in {folder} was stored by a later release. Upgrade Lendfolio.")
         for name, expected in manifest["sha256"].items():
@@ -71,8 +70,3 @@ def verify(folder: Path) -> str:
     except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
         raise ModelError(f"The model in {folder} is incomplete or damaged ({error}). {remedy}") from None
     return checksum(folder / MANIFEST)
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

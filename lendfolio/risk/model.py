@@ -1,5 +1,6 @@
 """The default model, as a scikit-learn estimator."""
 
+import logging
 import zlib
 from collections.abc import Callable, Collection
 from typing import Any, Self
@@ -7,24 +8,27 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 import torch
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 from lendfolio.errors import InputError, ModelError
 from lendfolio.loans.lifetimes import Lifetimes
 from lendfolio.loans.timeline import as_book, as_table
 from lendfolio.parallel import Mapper, slices, threaded
-from lendfolio.risk.guards import fit_encoder
 from lendfolio.risk.clock import Clock
 from lendfolio.risk.clusters import Clusters
 from lendfolio.risk.design import Design
 from lendfolio.risk.encoder import Encoder
 from lendfolio.risk.experts import Experts, hazard_gradient, single_threaded
 from lendfolio.risk.fitting import fit_experts
+from lendfolio.risk.guards import fit_encoder
 from lendfolio.risk.search import search
 from lendfolio.risk.support import Support
 from lendfolio.risk.training_set import TrainingSet
-from sklearn.base import BaseEstimator, ClassifierMixin
+
+log = logging.getLogger(__name__)
 
 BLOCK = 8192
+LONG_FIT = 200_000  # loans
 
 
 class DefaultModel(ClassifierMixin, BaseEstimator):
@@ -65,7 +69,12 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
         self.support_ = Support.of(book, encoder.required, self.exclude_features)
         choice, self.validation_ = search(book, self.design_, self.experts, self.penalty, mapper)
         data, fold = TrainingSet.of(book, self.design_), self.fold_of(book)
-        self.members_ = [fit_experts(data.only(fold != index), choice) for index in range(self.folds)]
+        log.info(f"Chose {choice.experts} experts and a penalty of {choice.penalty:g} on later loans.")
+        self.members_ = []
+        for index in range(self.folds):
+            self.members_.append(fit_experts(data.only(fold != index), choice))
+            if book.height > LONG_FIT:
+                log.info(f"Fitted member {index + 1} of {self.folds}.")
         self.average_loan_ = data.sample(20_000).mean(1).numpy()
         return self
 

@@ -32,15 +32,21 @@ MONTH = "%b-%Y"
 
 
 def write_marketplace(market: Marketplace, folder: Path) -> dict[str, Path]:
-    """Write `loans.csv`, and `listings.csv` and `bids.csv` where the marketplace has any."""
+    paths = {}
+    for kind, table in as_files(market).items():
+        paths[kind] = folder / f"{kind}.csv"
+        write_csv(table, paths[kind])
+    return paths
+
+
+def as_files(market: Marketplace) -> dict[str, pl.DataFrame]:
+    """The `loans`, and the `listings` and `bids` where the marketplace has any."""
     tables = {"loans": as_lending_club(market.book())}
     if market.listings:
         tables["listings"] = as_lending_club(market.open_listings())
     if market.investors:
         tables["bids"] = market.bids()
-    for name, table in tables.items():
-        write_csv(table, folder / f"{name}.csv")
-    return {name: folder / f"{name}.csv" for name in tables}
+    return tables
 
 
 def as_lending_club(loans: pl.DataFrame) -> pl.DataFrame:

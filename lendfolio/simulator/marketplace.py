@@ -17,9 +17,13 @@ CHARGE_OFF_LAG = 5
 NEVER = 10_000
 
 
-def is_simulated(loans: pl.DataFrame) -> bool:
+def simulated_rows(loans: pl.DataFrame) -> pl.Series:
     """The mark is in the ids, so that it survives any copy of the files."""
-    return loans["loan_id"].str.starts_with(ID_PREFIX).any()
+    return loans["loan_id"].str.starts_with(ID_PREFIX)
+
+
+def is_simulated(loans: pl.DataFrame) -> bool:
+    return simulated_rows(loans).any()
 
 
 @dataclass(frozen=True)

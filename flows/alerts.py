@@ -1,0 +1,25 @@
+"""Telling people, through Prefect's notification blocks."""
+
+import logging
+
+from prefect import get_run_logger
+from prefect.blocks.core import Block
+from prefect.blocks.notifications import AbstractAppriseNotificationBlock  # noqa: F401  (registers the block types)
+from prefect.utilities.asyncutils import run_coro_as_sync
+
+from tasks.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+def alert(workspace: Workspace, subject: str, body: str) -> None:
+    """An alert that cannot be sent is logged, and stops nothing."""
+    get_run_logger().warning("%s: %s", subject, body)
+    for name in workspace.params.operations.alert_blocks:
+        try:
+            sending = Block.load(name, _sync=True).notify(body=body, subject=f"Lendfolio, {workspace.name}: {subject}")
+            if sending is not None:
+                run_coro_as_sync(sending)
+        except Exception as error:
+            for logger in (log, get_run_logger()):
+                logger.error("The alert could not be sent through %s: %s", name, error)

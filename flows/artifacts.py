@@ -1,0 +1,61 @@
+"""What each stage shows in the Prefect UI."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from lendfolio.files import read_json
+from tasks.workspace import Workspace
+
+SHOWN_ORDERS = 200
+
+
+def _validation(workspace: Workspace) -> str:
+    summary = read_json(workspace.loans.with_name("summary.json"))
+    keys = ("file", "snapshot_date", "rows_read", "loans_kept", "rows_quarantined", "lines_skipped")
+    figures = _table(("", "Loan book"), [(key.replace("_", " ").capitalize(), summary[key]) for key in keys])
+    return "\n\n".join([figures, *map(as_text, summary["notes"])])
+
+
+def _model(workspace: Workspace) -> str:
+    figures, decision = read_json(workspace.metrics / "model.json"), read_json(workspace.models / "decision.json")
+    verdict = as_text(f"Version {decision['version']} is {decision['action']}. {decision['why']}")
+    return f"{verdict}\n\n{_table(('On later loans', ''), [(name, f'{value:.4f}') for name, value in figures.items()])}"
+
+
+def _monitor(workspace: Workspace) -> str:
+    findings = read_json(workspace.data / "monitor.json")
+    verdicts = [f"**{name.capitalize()}: {it['verdict']}.** {as_text(it['reason'])}" for name, it in findings.items()]
+    keys = ("label", "history", "listings", "distance", "drifted")
+    columns = [[column[key] for key in keys] for column in findings["drift"]["columns"]]
+    return "\n\n".join([*verdicts, _table(("Column", "History", "Listings", "Distance", "Drifted"), columns)])
+
+
+def _orders(workspace: Workspace) -> str:
+    from lendfolio.reports import headline
+
+    facts = read_json(workspace.reports / "summary.json")
+    orders = [
+        (order["loan_id"], f"${order['amount']:,.2f}", f"{order['expected_return']:.2%}", f"{order['risk']:.2%}")
+        for order in facts["orders"][:SHOWN_ORDERS]
+    ]
+    return "\n\n".join([*map(as_text, headline(facts)), _table(("Loan", "Amount", "Expected return", "Risk"), orders)])
+
+
+# By stage: the artifact's key, and its Markdown.
+ARTIFACTS: dict[str, tuple[str, Callable[[Workspace], str]]] = {
+    "validate": ("validation", _validation),
+    "promote": ("model", _model),
+    "monitor": ("drift", _monitor),
+    "publish": ("orders", _orders),
+}
+
+
+def as_text(value: Any) -> str:
+    """Markdown that shows the value as it is, whatever it holds."""
+    return re.sub(r"([\\`*_\[\]<>&|#!~$:@])", r"\\\1", " ".join(str(value).split()))
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    lines = [header, ["---"] * len(header), *([as_text(cell) for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines) if len(lines) > 2 else ""

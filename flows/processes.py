@@ -1,0 +1,93 @@
+"""Running a stage in a process of its own, forked from one that has the numerical libraries imported already."""
+
+import gc
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import traceback
+from collections.abc import Callable, Collection
+from importlib import import_module
+from logging.handlers import QueueHandler
+from multiprocessing.connection import Connection
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from flows.cluster import mapper_of
+from lendfolio import errors
+from tasks.workspace import Request, Workspace
+
+CAN_FORK = "forkserver" in multiprocessing.get_all_start_methods()
+LOGGERS = ("lendfolio", "tasks", "flows")
+
+
+def run_stage(name: str, workspace: Workspace) -> None:
+    """Here and now. This is all that `lendfolio stage` does."""
+    workspace.mapper = mapper_of(workspace)
+    import_module(f"tasks.{name}").run(workspace)
+
+
+def warm_up(stale: Collection[str]) -> None:
+    """Start importing, in the background, what several of the coming stages would each spend seconds on."""
+    if CAN_FORK:
+        from multiprocessing import forkserver
+
+        # Polars stays out: its threads would not survive a fork.
+        libraries = ["flows.processes", "torch", "sklearn.mixture", "scipy.optimize"]
+        forkserver.set_forkserver_preload(libraries + ["great_expectations"] * bool({"ingest", "listings"} & {*stale}))
+        forkserver.ensure_running()
+
+
+def run_apart(name: str, workspace: Workspace, say: Callable[[str], None]) -> None:
+    """Pass the stage's log to `say` as it comes, and raise what the stage raised."""
+    context: Any = multiprocessing.get_context("forkserver" if CAN_FORK else "spawn")
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=_child, args=(name, workspace.root, workspace.request, dict(os.environ), sender))
+    process.start()
+    sender.close()
+    try:
+        while isinstance(message := receiver.recv(), logging.LogRecord):
+            say(message.getMessage())
+    except EOFError:
+        message = errors.LendfolioError(f"The stage {name} was killed, perhaps for lack of memory. Run again.")
+    finally:
+        receiver.close()
+        process.join()
+    if message:
+        raise message
+
+
+def die_with_parent() -> None:
+    """An orphan would go on writing in a workspace whose lock is free again."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _child(name: str, root: Path, request: Request, environment: dict[str, str], parent: Connection) -> None:
+    die_with_parent()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    gc.freeze()
+    os.environ.update(environment)
+    for logger in map(logging.getLogger, LOGGERS):
+        logger.addHandler(QueueHandler(SimpleNamespace(put_nowait=parent.send)))
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
+    try:
+        run_stage(name, Workspace(root, request))
+        parent.send(None)
+    except errors.LendfolioError as error:
+        plain = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
+        parent.send(plain(str(error)))
+    except OSError as error:
+        parent.send(error)
+    except BaseException as error:  # a panic in a compiled library is no Exception
+        failure = RuntimeError(f"{type(error).__name__} in the stage {name}: {error}")
+        failure.add_note(traceback.format_exc())
+        parent.send(failure)

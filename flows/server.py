@@ -1,0 +1,122 @@
+"""A Prefect server on loopback, with its database in the workspace."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from flows.processes import die_with_parent
+from lendfolio.errors import BusyError, LendfolioError
+from tasks.workspace import Workspace
+
+HOST = "127.0.0.1"
+START_LIMIT = 180  # seconds
+
+
+def standing_url(workspace: Workspace) -> str | None:
+    """The API that the user named, or else that of `lendfolio serve` if it is running here."""
+    if url := os.environ.get("PREFECT_API_URL"):
+        return url
+    return (workspace.private / "server.url").read_text() if workspace.is_served else None
+
+
+@contextmanager
+def prefect_api(workspace: Workspace, port: int | None = None) -> Iterator[str]:
+    """Point Prefect at the standing server, or at one that lives for this block. A `port` adds its UI and schedules."""
+    with ExitStack() as stack:
+        environment = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "PREFECT_CLIENT_MAX_RETRIES": "2"}
+        if not os.environ.get("PREFECT_API_URL"):
+            environment["PREFECT_HOME"] = str(workspace.private / "prefect")
+        url = standing_url(workspace)
+        url = url or stack.enter_context(_own_server(workspace, port))
+        stack.enter_context(patch.dict(os.environ, environment, PREFECT_API_URL=url))
+
+        from prefect.settings import PREFECT_API_URL, temporary_settings
+
+        stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
+        with _reaching(url):
+            _await_health()
+            stack.callback(_flush)
+            yield url
+
+
+@contextmanager
+def _own_server(workspace: Workspace, port: int | None) -> Iterator[str]:
+    try:
+        listener = socket.create_server((HOST, port or 0))
+    except OSError:
+        raise BusyError(f"Port {port} is taken. Choose another with --port.") from None
+    origin = f"http://{HOST}:{listener.getsockname()[1]}"
+    # The socket listens already, so a request simply waits until the server has started.
+    server = multiprocessing.get_context("spawn").Process(
+        target=_serve, args=(listener, workspace.private / "prefect", origin, port is not None)
+    )
+    with listener:
+        server.start()
+    try:
+        yield f"{origin}/api"
+    finally:
+        server.terminate()
+        server.join(10)
+        server.kill()
+
+
+def _serve(listener: socket.socket, home: Path, origin: str, is_standing: bool) -> None:
+    die_with_parent()
+    if hasattr(os, "setsid"):
+        os.setsid()  # Ctrl-C must not stop the server before the flow has told it
+    home.mkdir(parents=True, exist_ok=True)
+    with (home / "server.log").open("w") as log:
+        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), 2)
+    os.environ.update(
+        PREFECT_HOME=str(home),
+        PREFECT_UI_API_URL="/api",
+        PREFECT_UI_STATIC_DIRECTORY=str(home / "ui"),
+        PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
+        PREFECT_SERVER_CORS_ALLOWED_ORIGINS=origin,  # by default, any web page could start a run
+        PREFECT_API_BLOCKS_REGISTER_ON_START=str(is_standing),
+        PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL="1",
+    )
+    import uvicorn
+    from prefect.server.api.server import create_app
+    from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+    app = TrustedHostMiddleware(create_app(ephemeral=not is_standing), [HOST, "localhost"])
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # uvicorn raises it again once it has shut down
+    uvicorn.Server(uvicorn.Config(app, log_level=logging.WARNING, timeout_graceful_shutdown=2)).run([listener])
+
+
+def _await_health() -> None:
+    from prefect import get_client
+
+    with get_client(sync_client=True, httpx_settings={"timeout": START_LIMIT}) as client:
+        if error := client.api_healthcheck():
+            raise error
+
+
+@contextmanager
+def _reaching(url: str) -> Iterator[None]:
+    import httpx
+
+    try:
+        yield
+    except httpx.HTTPError as error:
+        raise LendfolioError(
+            f"The Prefect server at {url} does not answer ({error}). Whatever was published is whole. Run again; "
+            "if PREFECT_API_URL is set, check that server, and otherwise see .lendfolio/prefect/server.log."
+        ) from None
+
+
+def _flush() -> None:
+    """Task states and logs are sent in the background."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    EventsWorker.drain_all(timeout=5)
+    APILogWorker.drain_all(timeout=5)

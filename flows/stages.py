@@ -1,0 +1,70 @@
+"""The stages of `dvc.yaml` as Prefect tasks."""
+
+import logging
+import threading
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+import httpx
+from prefect import get_run_logger, task
+from prefect.artifacts import create_markdown_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.futures import PrefectFuture
+
+from flows import graph
+from flows.artifacts import ARTIFACTS
+from flows.processes import run_apart
+from tasks.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+PATIENCE = 5  # seconds of silence, after which a stage says that it is still running
+
+
+def run_stages(workspace: Workspace, target: str | None = None, without: Collection[str] = ()) -> None:
+    """Each stage starts when those that it depends on have finished. The first failure is raised."""
+    futures: dict[str, PrefectFuture[None]] = {}
+    for name, upstream in graph.plan(workspace, target).items():
+        if name not in without:
+            waited = [futures[stage] for stage in upstream if stage in futures]
+            named: Any = _stage.with_options(name=name, task_run_name=name)
+            futures[name] = named.submit(workspace, name, wait_for=waited)
+    for future in futures.values():
+        future.wait()
+    for future in futures.values():
+        if future.state.is_failed() or future.state.is_crashed():
+            future.result()
+
+
+@task(cache_policy=NO_CACHE, persist_result=False)
+def _stage(workspace: Workspace, name: str) -> None:
+    in_prefect, seconds = get_run_logger(), []
+
+    def say(message: str) -> None:
+        log.info("%-10s %s", name, message)
+        in_prefect.info("%s", message)
+
+    def execute() -> None:
+        start, done = time.perf_counter(), threading.Event()
+
+        def tick() -> None:
+            while not done.wait(PATIENCE):
+                log.info("%-10s running for %.0f s", name, time.perf_counter() - start)
+
+        threading.Thread(target=tick, daemon=True).start()
+        try:
+            run_apart(name, workspace, say)
+        finally:
+            done.set()
+        seconds.append(time.perf_counter() - start)
+
+    graph.reproduce(workspace, name, execute)
+    if name == "stamp":
+        graph.track_raw_files(workspace)
+    say(f"done in {seconds[0]:.1f} s" if seconds else "up to date")
+    if name in ARTIFACTS:
+        key, markdown = ARTIFACTS[name]
+        with suppress(httpx.HTTPError):  # a server that has stopped is no reason to leave the work half done
+            create_markdown_artifact(markdown(workspace), key=f"lendfolio-{key}", description=key.capitalize())

@@ -1,0 +1,69 @@
+"""The figures of a run, in plain sentences."""
+
+from typing import Any
+
+from lendfolio.portfolio.prose import _chance as chance
+from lendfolio.portfolio.prose import money
+
+Facts = dict[str, Any]
+
+
+def headline(facts: Facts) -> list[str]:
+    listings, model, monitor = facts["listings"], facts["model"], facts["monitor"]
+    sentences = ["All of this is simulated: no figure here says anything about real loans."] * model["simulated"]
+    sentences += _orders(facts["portfolio"], listings["count"])
+    if listings["outside"]:
+        fate = "may be bought" if facts["portfolio"]["settings"]["keep_flagged"] else "are left out"
+        sentences.append(f"{listings['outside']:,} of the listings are unlike anything in the history, and {fate}.")
+    if monitor["drift"]["verdict"] == "drifted":
+        sentences.append(f"Take care: the listings have drifted. {monitor['drift']['reason']}")
+    if monitor["performance"]["verdict"] == "degraded":
+        sentences.append(f"Take care: the model has degraded. {monitor['performance']['reason']}")
+    return sentences + _newer_model(facts["champion"])
+
+
+def describe_model(card: Facts) -> list[str]:
+    later, statuses = card["validation"], ", ".join(f"{count:,} {name}" for name, count in card["statuses"].items())
+    sentences = [
+        f"It learnt from {card['loans']:,} {'simulated ' * card['simulated']}loans issued from {card['first_issue'][:7]} "
+        f"to {card['last_issue'][:7]} ({statuses}), as they stood on {card['snapshot_date']}.",
+        f"Fitted to the earlier loans alone, it ranked the {later['loans']:,} issued from {later['from'][:7]} with an "
+        f"AUC of {later['auc']:.3f} ± {later['auc_error']:.3f}, where the interest rate alone has "
+        f"{later['rate_auc']:.3f}. It expected {later['expected']:.1%} of them to have defaulted by now, and "
+        f"{later['observed']:.1%} had.",
+    ]
+    if eras := card["eras"]:
+        sentences.append(
+            f"The history's eras disagree: loans issued before {eras['from'][:7]} returned {eras['before']:.1%}, and "
+            f"later ones {eras['after']:.1%}. To learn from the later ones alone, set history.issued_from."
+        )
+    return sentences
+
+
+def _orders(portfolio: Facts, listings: int) -> list[str]:
+    summary, outlook = portfolio["summary"], portfolio["outlook"]
+    if portfolio["reason"]:
+        return [f"Buy nothing. {portfolio['reason']}"]
+    if not summary["orders"]:
+        return [f"Buy nothing: {summary['cash_left_reason']}."]
+    usual, recession = outlook["expected"], outlook["recession"]
+    sentences = [
+        f"Put {money(summary['invested'])} into {summary['orders']:,} of the {listings:,} listings.",
+        f"Expect a return of {summary['expected_return']:.1%} a year after fees and defaults (an IRR of "
+        f"{summary['irr']:.1%}), or {money(round(usual['profit']))} over the loans' lives.",
+        f"The chance of a loss is {chance(usual['chance_of_loss'])}. If defaults double, expect "
+        f"{recession['expected_return']:.1%}, and the chance of a loss is {chance(recession['chance_of_loss'])}.",
+    ]
+    if summary["cash_left_reason"]:
+        sentences.append(f"{money(summary['cash_left'])} stays in cash: {summary['cash_left_reason']}.")
+    return sentences
+
+
+def _newer_model(champion: Facts | None) -> list[str]:
+    last = champion["decisions"][-1] if champion and champion["decisions"] else None
+    if not champion or not last or last["action"] not in ("rejected", "awaiting approval"):
+        return []
+    return [
+        f"These figures come from model version {champion['version']}. "
+        f"Version {last['version']} is {last['action']}. {last['why']}"
+    ]

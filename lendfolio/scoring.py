@@ -1,0 +1,72 @@
+"""Scoring files of listings, with a row for every listing."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from lendfolio.bundle import SCORES, Bundle
+from lendfolio.errors import InputError
+from lendfolio.files import defused, replacing
+from lendfolio.parallel import Mapper
+from lendfolio.reading import DataSettings, Reading, check_quarantine, stream_loans
+from lendfolio.simulator import is_simulated
+
+BATCH = 20_000
+
+
+def score_reading(bundle: Bundle, reading: Reading, bids: pl.DataFrame | None = None) -> pl.DataFrame:
+    """The rows that were kept, with their scores. An issued loan is scored as if it were listed today."""
+    listings = reading.loans.with_columns(status=pl.lit("listed"))
+    if listings.is_empty():
+        return listings.with_columns(SCORES.to_frame())
+    if bundle.card.get("simulated") and not is_simulated(listings):
+        raise InputError(
+            "The champion learnt from simulated loans, and these listings are real. "
+            "Put a real loan book in data/raw/loans and run the pipeline."
+        )
+    return pl.concat(bundle.score(batch, bids) for batch in listings.iter_slices(BATCH))
+
+
+def with_refused(scores: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    """The score columns in the file's order. A refused row has only its id, and the reason in `flags`."""
+    if reading.quarantine.height:
+        refused = reading.quarantine.with_columns(flags=pl.format("not scored: {}", "reason"))
+        scores = pl.concat([scores, refused], how="diagonal_relaxed").sort("source_file", "source_row")
+    return scores.select(SCORES.names())
+
+
+def score_files(
+    bundle: Bundle,
+    paths: Iterable[Path],
+    output: Path,
+    bids: pl.DataFrame | None = None,
+    mapping: Path | None = None,
+    settings: DataSettings | None = None,
+    mapper: Mapper = map,
+) -> dict[str, int]:
+    """Write the scores as CSV, a batch at a time, and count the rows that were `scored`, `flagged` and `refused`."""
+    settings, counts = settings or DataSettings(), dict.fromkeys(("scored", "flagged", "refused"), 0)
+    batches = (batch for path in paths for batch in _checked_batches(path, mapping, settings))
+    with replacing(output) as draft, draft.open("wb") as file:
+        SCORES.to_frame().write_csv(file)
+        for scores in mapper(partial(_score_batch, bundle, bids), batches):
+            defused(scores).write_csv(file, include_header=False)
+            counts["scored"] += scores["pd"].count()
+            counts["refused"] += scores["pd"].null_count()
+            counts["flagged"] += scores.filter(pl.col("flags") != "")["pd"].count()
+    return counts
+
+
+def _score_batch(bundle: Bundle, bids: pl.DataFrame | None, reading: Reading) -> pl.DataFrame:
+    return with_refused(score_reading(bundle, reading, bids), reading)
+
+
+def _checked_batches(path: Path, mapping: Path | None, settings: DataSettings) -> Iterator[Reading]:
+    refused, records = [], 0
+    for batch in stream_loans(path, mapping, settings, BATCH):
+        refused.append(batch.quarantine.with_columns(source_file=pl.lit(path.name)))
+        records += batch.loans.height + batch.quarantine.height
+        yield batch
+    check_quarantine(pl.concat(refused), {"files": [{"file": path.name, "records": records}]}, settings)

@@ -1,0 +1,27 @@
+"""Read and check today's listings, and note which features they have."""
+
+import logging
+
+from lendfolio.files import write_json
+from lendfolio.loans.schema import OFFER, TERMS
+from lendfolio.reading import Reading, ingest
+from lendfolio.reading.result import QUARANTINE
+from lendfolio.risk.inputs import offered
+from tasks.workspace import Workspace
+from tasks.workspace.raw import log_accounts, steady_inputs, validated
+
+log = logging.getLogger(__name__)
+
+
+def run(workspace: Workspace) -> None:
+    # The stated snapshot date is the book's.
+    settings = workspace.params.data.model_copy(update={"snapshot_date": None})
+    with steady_inputs(workspace, "listings") as paths:
+        if paths:
+            reading = validated(workspace, ingest(paths, workspace.mapping, settings))
+            log_accounts(reading.summary, reading.loans.height, "listings")
+        else:
+            reading = Reading(TERMS.to_frame().hstack(OFFER.to_frame()), QUARANTINE.to_frame(), {})
+            log.info("There are no files in data/raw/listings.")
+    reading.save(workspace.data / "listings")
+    write_json(offered(reading.loans) if reading.loans.height else None, workspace.data / "listing_columns.json")

@@ -1,0 +1,46 @@
+"""Record the order list in the ledger, and move the finished files into reports/ by rename."""
+
+import logging
+import shutil
+from pathlib import Path
+
+from lendfolio.files import checksum, read_json, read_parquet, replacing
+from tasks.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+# The orders go last: whatever places them finds their list and their report already there.
+FINISHED = (
+    "scores/scores.csv",
+    "report/quarantine.csv",
+    "report/summary.json",
+    "report/index.html",
+    "portfolio/orders.csv",
+)
+
+
+def run(workspace: Workspace) -> None:
+    if workspace.is_experiment:
+        log.info("This is an experiment, so nothing is published.")
+        return
+    targets = {workspace.data / name: workspace.reports / Path(name).name for name in FINISHED}
+    changed = [
+        source for source, target in targets.items() if not target.exists() or checksum(target) != checksum(source)
+    ]
+    if changed:
+        _record(workspace)
+    for source in changed:
+        with replacing(targets[source]) as draft:
+            shutil.copyfile(source, draft)
+
+
+def _record(workspace: Workspace) -> None:
+    from lendfolio.portfolio import Portfolio
+    from lendfolio.registry import Version
+    from tasks.workspace.investing import record
+
+    facts, folder = read_json(workspace.data / "report" / "summary.json"), workspace.data / "portfolio"
+    orders = Portfolio(read_parquet(folder / "orders.parquet"), {}).orders
+    if orders.height:
+        model = Version(facts["champion"]["version"], facts["champion"]["bundle"])
+        log.info(f"Recorded as order list {record(workspace, orders, folder / 'basis', model, facts['model'])}.")

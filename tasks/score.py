@@ -1,0 +1,25 @@
+"""Score the listings with the champion."""
+
+import logging
+
+import polars as pl
+
+from lendfolio.bundle import Bundle
+from lendfolio.files import read_parquet, write_csv, write_parquet
+from lendfolio.reading import Reading
+from lendfolio.scoring import score_reading, with_refused
+from tasks.workspace import Workspace
+from tasks.workspace.models import exported_bundle
+
+log = logging.getLogger(__name__)
+
+
+def run(workspace: Workspace) -> None:
+    reading, folder = Reading.load(workspace.data / "listings"), workspace.data / "scores"
+    bids = read_parquet(workspace.data / "bids" / "open.parquet")
+    scores = score_reading(Bundle.load(exported_bundle(workspace)), reading, bids)
+    write_parquet(scores, folder / "scores.parquet")
+    write_csv(with_refused(scores, reading), folder / "scores.csv")
+    log.info(
+        f"Scored {scores.height:,} listings, of which {scores.select((pl.col('flags') != '').sum()).item():,} are flagged."
+    )
