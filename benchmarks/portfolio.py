@@ -2,7 +2,6 @@
 
 import multiprocessing
 import time
-from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -20,13 +19,14 @@ CASES = [
 QUICK_CASES = [(172, 15_000), (2000, 15_000)]
 CAPS = {"grade_cap": 0.3, "term_cap": 0.7, "purpose_cap": 0.4, "state_cap": 0.15}
 PEER_GAP = 0.005  # the peers may stop as soon as they prove this much
-PEER_SECONDS = 9.0
+PEER_SECONDS = 3.0
+PEER_PATIENCE = 15  # a peer is stopped after PEER_SECONDS, or this many times our own time if that is longer
 MOST_VARIABLES = 3_000_000  # beyond this, building HiGHS's model alone takes gigabytes
 
 
 def measure(quick: bool) -> list[Row]:
     return [
-        _compare(simulated_scores(listings), PortfolioSettings(budget=budget, **caps), 3.0 if quick else PEER_SECONDS)
+        _compare(simulated_scores(listings), PortfolioSettings(budget=budget, **caps))
         for listings, budget in (QUICK_CASES if quick else CASES)
         for caps in ({}, CAPS)
     ]
@@ -50,18 +50,20 @@ def simulated_scores(count: int) -> pl.DataFrame:
     )
 
 
-def _compare(scores: pl.DataFrame, settings: PortfolioSettings, limit: float) -> Row:
+def _compare(scores: pl.DataFrame, settings: PortfolioSettings) -> Row:
     ours = timed(lambda: choose(scores, settings).summary["optimality"], repeats=5)
-    highs = _peer("HIGHS", scores, settings, limit)
-    scip = _peer("SCIP", scores, settings, highs.seconds if highs.result else limit)  # only the faster one matters
-    name, peer = (
-        ("SCIP", scip) if scip.result or (not highs.result and scip.seconds > highs.seconds) else ("HiGHS", highs)
-    )
-    quality = f"variance proven within {ours.result['gap']:.2%}; "
+    solvers = ["HiGHS", "SCIP"] if _room(scores, settings).sum() <= MOST_VARIABLES else ["SCIP"]
+    limit, peers = max(PEER_SECONDS, PEER_PATIENCE * ours.seconds), {}
+    for solver in solvers:
+        peers[solver] = _peer(solver.upper(), scores, settings, limit)
+        limit = peers[solver].seconds  # only the faster one matters
+    name = min(peers, key=lambda solver: (peers[solver].result is None, peers[solver].seconds))
+    peer, quality = peers[name], f"variance proven within {ours.result['gap']:.2%}; "
     if peer.result:
         quality += f"{ours.result['value'] / peer.result - 1:+.2%} against the peer's"
     else:
-        name, quality = "HiGHS, SCIP", quality + f"neither peer finished in {limit:g} s, so the speed-up is a floor"
+        name, quality = ", ".join(solvers), quality + "no peer had finished, so the speed-up is a floor"
+    quality += "" if "HiGHS" in solvers else "; too large for HiGHS"
     step = "invest, with group caps" if settings.group_caps else "invest"
     return Row(step, f"{scores.height:,} listings, ${settings.budget:,.0f}", ours, f"cvxpy + {name}", peer, quality)
 
@@ -87,11 +89,12 @@ def _solve_and_send(solver: str, scores: pl.DataFrame, settings: PortfolioSettin
     whole_problem(solver, scores.head(30), PortfolioSettings(budget=100, target_return=0))
     parent.send("ready")
     start = time.perf_counter()
-    with suppress(MemoryError):
-        variance = whole_problem(solver, scores, settings)
-        parent.send((time.perf_counter() - start, variance))
-        return
-    parent.send((0.0, None))
+    variance = whole_problem(solver, scores, settings)
+    parent.send((time.perf_counter() - start, variance))
+
+
+def _room(scores: pl.DataFrame, settings: PortfolioSettings) -> np.ndarray:
+    return (np.minimum(scores["available"].to_numpy(), settings.loan_cap) // settings.note).astype(int)
 
 
 def whole_problem(solver: str, scores: pl.DataFrame, settings: PortfolioSettings, gap: float = PEER_GAP) -> float:
@@ -102,15 +105,13 @@ def whole_problem(solver: str, scores: pl.DataFrame, settings: PortfolioSettings
     from scipy import sparse
 
     notes, variance = settings.budget // settings.note, scores["risk"].to_numpy() ** 2
-    room = (np.minimum(scores["available"].to_numpy(), settings.loan_cap) // settings.note).astype(int)
+    room = _room(scores, settings)
     options: dict[str, Any]
     if solver == "SCIP":
         loan, bought = np.arange(scores.height), cp.Variable(scores.height, integer=True, bounds=[0, room])
         cost = cp.sum_squares(cp.multiply(np.sqrt(variance), bought))
         options = {"scip_params": {"limits/gap": gap}}
     else:
-        if room.sum() > MOST_VARIABLES:
-            raise MemoryError
         loan, bought = np.repeat(np.arange(scores.height), room), cp.Variable(room.sum(), boolean=True)
         earlier_notes = np.arange(len(loan)) - (np.cumsum(room) - room)[loan]
         cost, options = (variance[loan] * (2 * earlier_notes + 1)) @ bought, {"mip_rel_gap": gap}

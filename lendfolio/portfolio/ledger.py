@@ -37,13 +37,16 @@ class Ledger:
     def record(self, orders: pl.DataFrame, manifest: dict[str, Any]) -> str:
         """Keep a proposal as the latest, and return its id.
 
-        The same orders are the same proposal until something is marked. After that they are a new one, so that no old
-        mark applies to them.
+        The same orders are the same proposal, with its first manifest, until something is marked. After that they are
+        a new one, so that no old mark applies to them.
         """
         content = valid_stakes(orders).sort("loan_id").write_csv() + " ".join(path.name for path in self._event_files())
         list_id = hashlib.sha256(content.encode()).hexdigest()[:10]
         folder = self.folder / "lists" / list_id
-        write_parquet(orders.with_columns(pl.col("loan_id").cast(pl.String)), folder / "orders.parquet")
+        if (folder / "list.json").exists():
+            manifest = self.manifest(list_id)
+        else:
+            write_parquet(orders.with_columns(pl.col("loan_id").cast(pl.String)), folder / "orders.parquet")
         write_json(_stamped({"manifest": manifest}), folder / "list.json")  # last, so a crash shows no half of a list
         return list_id
 

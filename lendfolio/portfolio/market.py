@@ -1,5 +1,6 @@
 """Today's listings, the settings and what is owned, put into the terms of the problem."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from lendfolio.loans.schedule import Floats
 from lendfolio.portfolio.listings import eligible, valid_scores
 from lendfolio.portfolio.owned import Owned
 from lendfolio.portfolio.problem import Counts, Problem
-from lendfolio.settings.portfolio import EVERY_OTHER, PortfolioSettings
+from lendfolio.settings.portfolio import EVERY_OTHER, PortfolioSettings, group_name
 
 
 @dataclass(frozen=True)
@@ -92,10 +93,12 @@ def whole_notes(money: Floats | float, note: float) -> Counts:
     return np.floor(np.clip(money / note + 1e-9, 0, 1e15)).astype(np.int64)
 
 
-def group_of(column: str) -> pl.Expr:
-    """A loan's group as the settings spell it. Loans without a value form a group of their own."""
-    words = pl.col(column).cast(pl.String).str.strip_chars().str.to_lowercase()
-    return words.str.replace_all(r"\s+", "_").str.replace(r"\.0$", "").fill_null("unknown")
+def money_by_group(table: pl.DataFrame, column: str, money: str) -> dict[str, float]:
+    sums: dict[str, float] = defaultdict(float)
+    if table.height:
+        for value, total in table.group_by(column).agg(pl.col(money).sum()).iter_rows():
+            sums[group_name(value)] += total
+    return sums
 
 
 def _label(column: str) -> str:
@@ -113,10 +116,11 @@ def _groups(
         label = _label(column)
         if column not in listings.columns:
             raise SettingsError(f"A cap by {label} needs a {column} column in the scores. Add it, or drop the cap.")
-        values = listings.select(group_of(column)).to_series()
-        present = values.unique().sort().to_list()
-        held = dict(owned.positions.group_by(group_of(column)).agg(pl.col("balance").sum()).iter_rows())
-        groups[kind] = len(room) + values.cast(pl.Enum(present)).to_physical().to_numpy().astype(np.int64)
+        values = listings[column].to_list()
+        spelt = {value: group_name(value) for value in set(values)}
+        present, held = sorted(set(spelt.values())), money_by_group(owned.positions, column, "balance")
+        places = {value: len(room) + present.index(group) for value, group in spelt.items()}
+        groups[kind] = np.fromiter(map(places.get, values), np.int64, len(values))
         for group in present:
             share = shares.get(group, shares.get(EVERY_OTHER))
             room.append(np.inf if share is None else share * settings.budget - held.get(group, 0.0))

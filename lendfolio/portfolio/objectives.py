@@ -99,7 +99,7 @@ def best_sharpe(market: Market, problem: Problem, top: Answer) -> Answer:
     steepest = _Tangent(np.inf, 0.0, float(returns @ top.n), problem.added_variance(top.n), top.n)
     best, bound = max(safest.n, top.n, key=sharpe), -np.inf
     stretches = [(-corner(safest, steepest), safest, steepest)]
-    while stretches and -stretches[0][0] > sharpe(best) * (1 + TOLERANCE / 2):
+    while stretches and -stretches[0][0] > sharpe(best) * (1 + TOLERANCE):
         ceiling, left, right = heapq.heappop(stretches)
         weight = (right.variance - left.variance) / (right.gain - left.gain) if right.gain > left.gain else np.inf
         if not left.weight * (1 + 1e-9) < weight < right.weight * (1 - 1e-9):

@@ -8,7 +8,7 @@ import polars as pl
 
 from lendfolio.loans.schedule import irr
 from lendfolio.portfolio.forecast import Forecast
-from lendfolio.portfolio.market import Market, group_of
+from lendfolio.portfolio.market import Market, money_by_group
 from lendfolio.portfolio.objectives import Answer
 from lendfolio.portfolio.problem import Counts
 from lendfolio.portfolio.prose import money
@@ -109,28 +109,23 @@ def _why_cash_is_left(market: Market, n: Counts) -> str:
 def _broken_constraints(orders: pl.DataFrame, summary: dict[str, Any], market: Market) -> list[str]:
     """Checked on the orders themselves, in money, apart from the arithmetic that chose them."""
     settings, amounts = market.settings, orders["amount"].to_numpy()
-    exposure = orders.select("loan_id", *map(group_of, settings.group_caps), balance="amount")
-    exposure = pl.concat(
-        [exposure, market.owned.positions.select("loan_id", *map(group_of, settings.group_caps), "balance")]
-    )
-
-    def totals(column: str) -> pl.DataFrame:
-        """What the account would have in each loan or group that the orders add to."""
-        return exposure.select(column, pl.col("balance").sum().over(column)).head(orders.height)
-
+    held = market.owned.positions
+    balances = dict(zip(held["loan_id"], held["balance"], strict=True))
+    in_each_loan = amounts + [balances.get(loan_id, 0.0) for loan_id in orders["loan_id"].to_list()]
     holds = {
         "the budget": summary["invested"] <= summary["cash"] + CENT,
         "whole notes": np.abs(amounts - np.round(amounts / settings.note) * settings.note).max() < 1e-6,
         "the minimum stake": amounts.min() >= (settings.min_stake or settings.note) - CENT,
         "what listings need": (amounts <= orders["available"].to_numpy() + CENT).all(),
-        "the cap for one loan": (totals("loan_id")["balance"] <= settings.loan_cap + CENT).all(),
+        "the cap for one loan": in_each_loan.max() <= settings.loan_cap + CENT,
         "the target": summary["target_return"] is None or summary["expected_return"] >= settings.target_return - 1e-10,
         "the target IRR": summary["target_irr"] is None or summary["irr"] >= summary["target_irr"] - 1e-8,
         "the risk limit": summary["max_risk"] is None or summary["account_risk"] <= summary["max_risk"] + 1e-10,
     }
     for column, shares in settings.group_caps.items():
+        before = money_by_group(held, column, "balance")
         holds[f"the cap by {column}"] = all(
-            total <= shares.get(group, shares.get(EVERY_OTHER, np.inf)) * settings.budget + CENT
-            for group, total in totals(column).unique().iter_rows()
+            before[group] + total <= shares.get(group, shares.get(EVERY_OTHER, np.inf)) * settings.budget + CENT
+            for group, total in money_by_group(orders, column, "amount").items()
         )
-    return [name for name, held in holds.items() if not held]
+    return [name for name, kept in holds.items() if not kept]

@@ -21,12 +21,10 @@ def solve(problem: Problem, known: Counts | None = None) -> Solution | None:
         known_bound, relaxed = relaxed.bound, relax_capped(problem, relaxed)
         if relaxed is None:
             return fallback and fallback._replace(bound=known_bound)
-    elif problem.least.max() == 1:
-        plain = best_exchange(problem, relaxed)
-        if problem.allows(plain.n):
-            if _is_close(problem, plain):
-                return plain
-            known = plain.n
+    if problem.least.max() == 1 and (exchanged := best_exchange(problem, relaxed)):
+        if _is_close(problem, exchanged):
+            return exchanged
+        known = exchanged.n
     rounded = np.round(relaxed.n).astype(np.int64)
     return _solve_core(problem, relaxed, rounded if known is None and problem.allows(rounded) else known)
 

@@ -10,6 +10,11 @@ EVERY_OTHER = "*"
 MOST_NOTES = 10_000_000
 
 
+def group_name(value: Any) -> str:
+    """One spelling for a group, in a cap or in a table. Loans without a value form a group of their own."""
+    return "unknown" if value is None else "_".join(str(value).lower().split()).removesuffix(".0")
+
+
 def _fraction(value: Any, whole_allowed: bool) -> float:
     text = str(value).strip()
     percent = text.endswith("%")
@@ -75,7 +80,7 @@ class PortfolioSettings(Settings):
     def _by_group(cls, cap: Any) -> dict[str, Any]:
         if not isinstance(cap, dict):
             return {} if cap is None else {EVERY_OTHER: cap}
-        return {"_".join(str(group).lower().split()): share for group, share in cap.items()}
+        return {group_name(group): share for group, share in cap.items()}
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:

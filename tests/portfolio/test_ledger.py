@@ -65,7 +65,8 @@ def test_cancelling_a_list_passes_over_orders_placed_by_name(ledger, place_all_f
 
 def test_the_same_orders_are_one_list_until_something_is_marked(ledger):
     first = ledger.record(orders(a=25, b=50), {})
-    assert ledger.record(orders(b=50, a=25), {}) == first
+    assert ledger.record(orders(b=50, a=25), {"made": "again"}) == first
+    assert ledger.manifest(first) == {}
     ledger.mark(first, "cancelled", ("a", "b"))
     second = ledger.record(orders(a=25, b=50), {})
     ledger.mark(second, "placed")

@@ -12,6 +12,8 @@ from lendfolio.portfolio.market import Market
 from lendfolio.portfolio.model import solve_model
 from lendfolio.portfolio.objectives import aiming
 
+TIGHT_CAPS = {"grade_cap": 0.25, "state_cap": 0.3}
+
 
 @pytest.mark.parametrize("limits", [{}, CAPS], ids=["plain", "capped"])
 @pytest.mark.parametrize(("solver", "count", "budget"), [("SCIP", 172, 500), ("HIGHS", 172, 500), ("HIGHS", 172, 2500)])
@@ -23,7 +25,7 @@ def test_within_half_a_percent_of_the_optimum_that_a_peer_proves(solver, count, 
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("limits", [{}, {"min_stake": 75}, {"grade_cap": 0.25, "state_cap": 0.3, "min_stake": 50}])
+@pytest.mark.parametrize("limits", [{}, {"min_stake": 75}, TIGHT_CAPS, TIGHT_CAPS | {"min_stake": 50}])
 def test_the_shrunken_problem_agrees_with_the_whole_model(listings, seed, limits):
     scores, settings = listings(50, seed), PortfolioSettings(budget=2000, target_return=0.075, **limits)
     market = Market.of(scores, settings, None)
