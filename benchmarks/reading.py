@@ -22,6 +22,7 @@ SOURCES = {name: sources[0].column for name, sources in LENDING_CLUB.columns.ite
 COLUMNS = sorted(set(SOURCES.values()))
 STATUSES = {text: status for status, texts in LENDING_CLUB.statuses.items() for text in texts}
 MONTH = "%b-%Y"
+PUBLIC_FILE = 2_260_701  # rows of Lending Club's whole book
 PROSPER = {"bids": 9_700_000, "loans": 52_000, "investors": 66_000}
 
 
@@ -35,6 +36,9 @@ def measure(quick: bool) -> list[Row]:
             equal = sum(math.isclose(total, ours.result[column]) for column, total in peer.result.items())
             quality = f"totals equal in {equal} of {len(peer.result)} columns"
             rows.append(Row("read and type the CSV", f"{loans:,} loans", ours, name, peer, quality))
+    if not quick:
+        timing = _alone(len, with_lendfolio, simulated_book(PUBLIC_FILE))
+        rows.append(Row("read and type the CSV", f"{PUBLIC_FILE:,} loans", timing, quality=f"{timing.result:,} kept"))
     for listings in (20_000, 200_000) if quick else (200_000, 2_000_000):
         timing = _alone(int, _streamed, _many_listings(listings))
         rows.append(Row("stream listings", f"{listings:,} listings", timing, quality=f"{timing.result:,} kept"))

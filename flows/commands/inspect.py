@@ -97,7 +97,7 @@ def inspect(
         _say([*_described(summary, table, refused), *([f"Wrote {output}"] if output else [])])
 
 
-def _with_draft(name: str, drafted: "Draft", path: Path | None, as_json: bool) -> InputError:
+def _with_draft(name: str, drafted: "Draft", path: Path | None, as_json: bool) -> InputError | SettingsError:
     from lendfolio import files
 
     if path and path.exists():

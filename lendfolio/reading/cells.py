@@ -95,9 +95,8 @@ class Cells:
             if whole.null_count() == cells.null_count():
                 return Typed(whole.cast(pl.Float64))
         mark = self._mark(cells)
-        if mark == "comma":
-            return by_value(cells, lambda text: spelling.number(text, mark), pl.Float64)
-        values = cells.cast(pl.Float64, strict=False)
+        pointed = cells.str.replace_many({".": "?", ",": "."}) if mark == "comma" else cells
+        values = pointed.cast(pl.Float64, strict=False)
         if values.null_count() == cells.null_count() and values.is_finite().all():
             return Typed(values)
         is_plain = values.is_finite().fill_null(False)
@@ -118,7 +117,7 @@ class Cells:
             self.units[cells.name] = (
                 self._checked(unit, evidence * times) if unit else self._unit(evidence, rate_column)
             )
-        decided = self.units.get(cells.name)
+        decided = self.units.get(cells.name, unit)
         if not unit and cells.name == rate_column:
             # A rate that looks like the other unit is more likely a slip than a loan at 0.135% or at 1,350%.
             stray = values.is_between(0, 1, closed="none") if decided == "percent" else values > 1

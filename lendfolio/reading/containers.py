@@ -49,9 +49,10 @@ def open_sheets(path: Path, known: Collection[str], encoding: str | None = None)
 
 @contextmanager
 def _intact(name: str, *faults: type[Exception]) -> Iterator[None]:
+    faults = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, *faults)
     try:
         yield
-    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, *faults) as error:
+    except faults as error:
         cause = quoted(str(error).partition("\n")[0])
         raise InputError(f"{name} is cut off or damaged: {cause}. Download or export it again.") from None
 
@@ -73,7 +74,7 @@ def _archive(path: Path, known: Collection[str], encoding: str | None) -> list[S
             raise InputError(f"{path.name} holds {quoted(member)}, which is not text. Unpack it and give the files.")
 
         def unpack() -> IO[bytes]:
-            file = zipfile.ZipFile(path).open(member)
+            file = zipfile.ZipFile(path).open(member)  # noqa: SIM115 (the caller closes it)
             return cast(IO[bytes], gzip.GzipFile(fileobj=file)) if member.lower().endswith(".gz") else file
 
         return _Text(path, f"{path.name}/{member}", unpack, encoding)
@@ -177,8 +178,9 @@ class _Text:
             text = io.TextIOWrapper(file, self.encoding)
         except LookupError:
             raise SettingsError(f"{quoted(self.encoding)} is not an encoding. Name one such as cp1250.") from None
-        while characters := text.read(size):
-            yield (characters + text.readline(HEAD_BYTES)).encode()
+        with text:
+            while characters := text.read(size):
+                yield (characters + text.readline(HEAD_BYTES)).encode()
 
     def _detected_encoding(self) -> str:
         from charset_normalizer import from_bytes

@@ -65,19 +65,21 @@ class Source(Settings):
 class Assumptions(Settings):
     """What stands in for figures that a book lacks."""
 
-    recovery_rate: float | None = Field(None, ge=0, le=1)
-    months_to_charge_off: int = Field(5, ge=0, le=24)
-    share_of_term_before_default: float | None = Field(None, ge=0, le=1)
+    recovery_rate: float | None = Field(default=None, ge=0, le=1)
+    months_to_charge_off: int = Field(default=5, ge=0, le=24)
+    share_of_term_before_default: float | None = Field(default=None, ge=0, le=1)
 
 
 class Mapping(Settings):
-    version: int = Field(1, ge=1, le=1)
+    version: int = Field(default=1, ge=1, le=1)
     platform: str = "your mapping"
     kind: Literal["book", "listings"] = "book"
     columns: dict[str, Annotated[tuple[Source, ...], BeforeValidator(_listed)]]
-    statuses: dict[Literal["listed", "current", "late", "repaid", "defaulted", "never_funded"], Names] = Field({})
-    days_late: dict[str, int] = Field({})
-    features: dict[str, Literal["number", "category"]] = Field({})
+    statuses: dict[Literal["listed", "current", "late", "repaid", "defaulted", "never_funded"], Names] = Field(
+        default={}
+    )
+    days_late: dict[str, int] = Field(default={})
+    features: dict[str, Literal["number", "category"]] = Field(default={})
     confirmed_features: Names = ()
     assume: Assumptions = Assumptions()
     date_order: DateOrder | None = None
@@ -204,11 +206,13 @@ def standard(sheet: Sheet | None = None) -> Mapping:
             raise InputError(f"{sheet.name}: {quoted(name)} cannot be a feature: {why}. Remove or rename the column.")
     for batch in sheet.batches(extras) if sheet and extras else ():
         features |= {name: "category" for column, name in extras.items() if not holds_numbers(batch.cells[column])}
-    return Mapping(
-        platform="standard columns",
-        kind="book" if "status" in names else "listings",
-        columns={name: name for name in FIELDS},
-        features=features,
-        confirmed_features=list(features),
-        optional_columns=True,
+    return Mapping.model_validate(
+        {
+            "platform": "standard columns",
+            "kind": "book" if "status" in names else "listings",
+            "columns": {name: name for name in FIELDS},
+            "features": features,
+            "confirmed_features": list(features),
+            "optional_columns": True,
+        }
     )

@@ -67,7 +67,8 @@ class Sheet:
         keys = [key(name) for name in self.header]
         for column in columns:
             if keys.count(column) > 1:
-                raise InputError(f"{self.name} has two columns named {quoted(self.names[column])}. Remove one.")
+                twins = " and ".join(quoted(name) for name in self.header if key(name) == column)
+                raise InputError(f"{self.name} has two columns named alike, {twins}. Rename or remove one.")
         positions = sorted({0, *map(keys.index, columns)})  # titles and totals stand in the first column
         names = [keys[position] if keys[position] in columns else "_first" for position in positions]
         above = [(row + 1, "above the header") for row in range(self.rows_above)]

@@ -28,13 +28,15 @@ def _number_pattern(group: str, mark: str) -> re.Pattern[str]:
     return re.compile(rf"[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d{{1,2}})?")
 
 
+def _proof(group: str, mark: str) -> str:
+    """What only this convention writes. 1.234 and 1,234 belong to both."""
+    not_three_decimals = rf"[{mark}](\d{{1,2}}|\d{{4,}})([^\d.,]|$)"
+    no_group_before = rf"(^|[^\d.,\s])\s*0?[{mark}]\d|\d{{4}}[{mark}]\d"
+    return rf"{not_three_decimals}|{no_group_before}|[{group}]\d{{3}}[.,]\d"
+
+
 NUMBER = {"point": _number_pattern(",", "."), "comma": _number_pattern(".", ",")}
-# What only one of the two conventions writes. 1.234 and 1,234 belong to both.
-PROVES_MARK: dict[DecimalMark, str] = {
-    name: rf"[{mark}](\d{{1,2}}|\d{{4,}})([^\d.,]|$)|(^|[^\d.,\s])\s*0?[{mark}]\d"
-    rf"|\d{{4}}[{mark}]\d|[{group}]\d{{3}}[.,]\d"
-    for name, group, mark in (("point", ",", "."), ("comma", ".", ","))
-}  # type: ignore[misc]
+PROVES_MARK: dict[DecimalMark, str] = {"point": _proof(",", "."), "comma": _proof(".", ",")}
 
 
 @remembered

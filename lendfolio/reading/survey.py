@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from datetime import date, timedelta
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from statistics import median
 
 import numpy as np
@@ -17,6 +17,8 @@ from lendfolio.reading.translation import Translation
 LOAN = pl.when(pl.col("loan_id").is_not_null()).then(pl.struct("loan_id", "snapshot_date").hash())
 ACTIVITY = pl.max_horizontal("last_payment_date", "closed_date", "activity_date")
 START = pl.coalesce("issue_date", "listed_date")
+SILENCE = timedelta(days=100)
+MOST_SLIPS = 0.02
 
 
 class Survey:
@@ -67,13 +69,15 @@ class Survey:
         # The newest loan was seen too, but issue dates alone say nothing of how long loans were watched.
         if self.kind == "book" and not self.has_activity:
             return None
-        seen = self._days_seen
+        days = sorted(self._days_seen)
         if self._days_of_open_loans:
-            # Current loans pay every month, so a few dates long after theirs are slips, which the rules refuse.
-            latest = _median(self._days_of_open_loans) + timedelta(days=100)
-            if sum(count for day, count in seen.items() if day > latest) * 50 <= seen.total():
-                return max((day for day in seen if day <= latest), default=None)
-        return max(seen, default=None)
+            # Open loans show activity every month, so a few dates after a long silence are slips, for the rules.
+            usual, later = _median(self._days_of_open_loans), self._days_seen.total()
+            for day, following in pairwise(days):
+                later -= self._days_seen[day]
+                if day >= usual and following - day > SILENCE and later <= MOST_SLIPS * self._days_seen.total():
+                    return day
+        return max(days, default=None)
 
     def repeats(self, batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
         """The rows that share an id: which `copy` each is, the `first` such row, and whether they `differ`."""

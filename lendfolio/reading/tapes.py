@@ -20,7 +20,7 @@ ROUNDING = 0.011
 def merge(reading: Reading, settings: DataSettings) -> Reading:
     loans = reading.loans
     if len(reading.summary["files"]) == 1 and loans["snapshot_date"].n_unique() <= 1:
-        return reading.changed(loans, **dict.fromkeys(CHANGES, 0), tapes=[])
+        return reading.changed(loans, None, **dict.fromkeys(CHANGES, 0), tapes=[])
     rows = loans.select("loan_id", "source_file", "snapshot_date", "available", *STATE).with_row_index("at")
     issued = rows.filter(~LISTED).sort("snapshot_date", maintain_order=True)
     _check_files_without_ids(loans)
@@ -35,6 +35,7 @@ def merge(reading: Reading, settings: DataSettings) -> Reading:
     ]
     return reading.changed(
         loans.filter(rows.select(kept).to_series()) if skipped else loans,
+        None,
         **{change: tapes[-1][change] if tapes else 0 for change in CHANGES},
         tapes=tapes,
         skipped=reading.summary["skipped"] + skipped,
@@ -69,7 +70,8 @@ def _check_files_without_ids(loans: pl.DataFrame) -> None:
 
 def _history(issued: pl.DataFrame, reading: Reading, settings: DataSettings) -> tuple[list[dict[str, Any]], list[str]]:
     """What changed at each snapshot after the first, and a note on each anomaly that the user has accepted."""
-    known, tapes, notes = issued.clear(), [], []
+    known, tapes = issued.clear(), []
+    notes: list[str] = []
 
     def report(anomaly: str, rows: pl.DataFrame, what: str, remedy: str) -> None:
         if rows.is_empty():

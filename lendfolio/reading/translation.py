@@ -21,7 +21,16 @@ FINGERPRINT = (
     *("annual_income", "debt_to_income", "revolving_balance"),
 )
 UPPER_CASE = ("grade", "sub_grade", "state")
-EXPECTED = {"date": "a date", "duration": "a length of time", "share": "a share in the column's unit"}
+EXPECTED = {  # by column, or else by kind
+    "loan_id": "an intact id",
+    "status": "a known status",
+    "term_months": "a whole number of months",
+    "category": "intact text (data.encoding names the file's encoding)",
+    "date": "a date",
+    "duration": "a length of time",
+    "number": "a number",
+    "share": "a share in the column's unit",
+}
 
 
 class Translated(NamedTuple):
@@ -62,7 +71,7 @@ class Translation:
         faults: dict[str, pl.Series] = {}
         # The rate goes first, because other shares may follow its unit.
         columns = {name: self._field(name, cells, faults) for name in dict.fromkeys(["interest_rate", *self.sources])}
-        reason = pl.when("ragged").then(pl.lit("the row has more or fewer cells than the header"))
+        reason: pl.Expr = pl.when("ragged").then(pl.lit("the row has more or fewer cells than the header"))
         if faults:
             unreadable = pl.concat_str(faults.values(), separator="; ", ignore_nulls=True).replace("", None)
             reason = pl.coalesce(reason, unreadable)
@@ -90,7 +99,7 @@ class Translation:
             values, unreadable = self._typed(name, text, source)
             if unreadable is not None and unreadable.any():
                 rows = unreadable.arg_true()
-                start, end = self.sheet.names[text.name], self._expected(name)
+                start, end = self.sheet.names[text.name], EXPECTED.get(name) or EXPECTED[self.kinds[name]]
                 said = [f"{start} {quoted(cell)} is not {end}" for cell in text.gather(rows)]
                 faults[text.name] = pl.repeat(None, len(text), dtype=pl.String, eager=True).scatter(rows, said)
             return values
@@ -135,10 +144,6 @@ class Translation:
             return Typed(months.round(), broken if unreadable is None else unreadable | broken)
         return Typed(months // 12 if in_years else months, unreadable)
 
-    def _expected(self, name: str) -> str:
-        special = {"loan_id": "an intact id", "status": "a known status", "term_months": "a whole number of months"}
-        return special.get(name) or EXPECTED.get(self.kinds[name], "a number")
-
     def _statuses(self, cells: pl.Series) -> Typed:
         meanings = {key(text): status for status, texts in self.mapping.statuses.items() for text in texts}
         meanings = {status: status for status in STATUSES} | meanings  # type: ignore[assignment]
@@ -171,6 +176,8 @@ def _categories(cells: pl.Series, source: Source, upper_case: bool) -> Typed:
     renamed = {spelling.category(text): spelling.category(meaning) for text, meaning in source.values.items()}
 
     def category(text: str) -> str:
+        if "\ufffd" in text:
+            raise ValueError(text)
         value = spelling.category(re.sub(r"^'(?=[-+=@])", "", text))
         value = source.prefix + renamed.get(value, value)
         return value.upper() if upper_case else value

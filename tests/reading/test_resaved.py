@@ -120,6 +120,11 @@ def test_another_encoding_can_be_named(book, loans_of, edited):
     assert loans_of(content, encoding="cp1250")["purpose"][0] == "půjčka"
 
 
+def test_a_category_in_a_wrong_encoding_is_refused_not_garbled(book, read, edited):
+    content = edited(book, 0, purpose="café").write_csv().encode("cp1252")
+    assert "data.encoding" in read(content, encoding="utf_8").quarantine["reason"].item()
+
+
 def test_ids_stay_text(book, loans_of):
     ids = ["007", "7", "1e3", "12345678901234567890123", "1.50", "NA"]
     assert loans_of(book.head(6).with_columns(id=pl.Series(ids)))["loan_id"].to_list() == ids

@@ -27,6 +27,12 @@ def test_the_snapshot_is_the_last_activity_and_one_slip_does_not_move_it(book, r
     assert reading.quarantine["reason"].to_list() == ["the last payment is after the snapshot"]
 
 
+def test_the_few_newest_listings_of_a_long_span_are_no_slips(book, read):
+    listed = [f"2011-{month:02}-01" for month in [1] * 80 + [3] * 39 + [6]]
+    reading = read(book.select("id", "loan_amnt", "term", "int_rate", list_d=pl.Series(listed)))
+    assert (reading.loans.height, reading.summary["snapshot_date"]) == (120, "2011-06-01")
+
+
 def test_a_stated_snapshot_may_be_later_than_the_last_activity_but_not_earlier(book, read):
     assert read(book, snapshot_date=date(2025, 1, 9)).summary["snapshot_date"] == "2025-01-09"
     with pytest.raises(SettingsError, match="before the book's last activity"):
