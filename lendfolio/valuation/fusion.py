@@ -11,7 +11,7 @@ from lendfolio.loans.schedule import Floats
 from lendfolio.valuation.kernel import Kernel
 
 # Each source, and the column that holds its number.
-SOURCES = {"borrower": "pd", "value": "implied_return", "investors": "composition"}
+SOURCES = {"borrower": "pd", "value": "implied_return", "investors": "composition", "backers": "backing"}
 MIN_PAST_LOANS = 30
 
 

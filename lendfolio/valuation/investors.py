@@ -1,4 +1,4 @@
-"""What a loan's backers say about it: the composition score."""
+"""What a loan's backers say about it: the paper's composition score, and how far they have beaten their peers."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,6 +12,7 @@ from lendfolio.loans.schedule import RECOVERY_DELAY, Floats
 from lendfolio.loans.timeline import month
 
 SEASONING = 12  # months before a loan enters a record; younger ones have shown only their earliest defaults
+LUCK = 200  # loans at which a record is half skill: returns vary by about 15 points, and skill by about one
 PAIRS_AT_ONCE = 200_000_000
 NEVER = 2**30
 
@@ -27,6 +28,10 @@ class InvestorRecords:
     Everything is as it was known before the month in which loan j was listed: a loan not known by then to have
     ended counts as paying its rate. A record also holds `prior_loans` of the whole market's, so that a thin one says
     little.
+
+    The ratio also rises with the number of backers and with the market's own record, which drowns most of what it
+    says of the loan. So `backing` is given beside it: the backers' mean lead, where an investor's lead is what their
+    loans earned above others of the same month and rate, shrunk towards zero.
     """
 
     loans: pl.DataFrame  # loan_id, listed, issued, known, rate, earned; in order of listing
@@ -54,11 +59,11 @@ class InvestorRecords:
         return cls(loans.join(stakes, "loan_id", "semi").sort("listed", "loan_id"), stakes, prior_loans)
 
     def past_scores(self) -> pl.DataFrame:
-        """`loan_id, composition` for the book's own loans that have bids."""
+        """`loan_id, composition, backing` for the book's own loans that have bids."""
         return self._scores(self.loans, self.stakes)
 
     def scores(self, listings: pl.DataFrame, bids: pl.DataFrame) -> pl.DataFrame:
-        """`loan_id, composition` for the listings that have bids."""
+        """`loan_id, composition, backing` for the listings that have bids."""
         latest = self.loans.select(pl.col("listed").max()).item() or 0
         listed = pl.coalesce(month("listed_date"), month("issue_date"), latest + 1)
         wanted = listings.select("loan_id", listed=listed).join(bids, "loan_id", "semi").unique("loan_id")
@@ -72,31 +77,38 @@ class InvestorRecords:
         months, starts = np.unique(wanted["listed"].to_numpy(), return_index=True)
         groups = [slice(start, stop) for start, stop in zip(starts, [*starts[1:], wanted.height], strict=False)]
 
-        backing, spread = np.zeros(wanted.height), shares.copy()
+        funded, backers = past.astype(bool).astype(np.float32), shares.astype(bool)
+        (record, backing), spread = np.zeros((2, wanted.height)), shares.copy()
         for now, rows in zip(months, groups, strict=True):
-            mean, deviation = self._records(past, now)
-            backing[rows] = shares[rows] @ mean
+            mean, deviation, lead = self._records(past, funded, now)
+            record[rows], backing[rows] = shares[rows] @ mean, backers[rows] @ lead / np.diff(backers[rows].indptr)
             entries = slice(shares.indptr[rows.start], shares.indptr[rows.stop])
             spread.data[entries] *= deviation[shares.indices[entries]]
         before = np.searchsorted(self.loans["listed"].to_numpy(), months)
-        variance = _overlap_variance(spread, groups, past.astype(bool).astype(np.float32), before)
-        score = np.divide(backing, np.sqrt(variance), out=np.full(wanted.height, np.nan), where=variance > 1e-12)
-        return wanted.select("loan_id", composition=pl.Series(score, nan_to_null=True))
+        variance = _overlap_variance(spread, groups, funded, before)
+        score = np.divide(record, np.sqrt(variance), out=np.full(wanted.height, np.nan), where=variance > 1e-12)
+        return wanted.select("loan_id", composition=score, backing=backing).fill_nan(None)
 
-    def _records(self, past: sparse.csr_array, now: int) -> tuple[Floats, Floats]:
-        """R and P for each investor. Until the market has a history with losses in it, both are unknown."""
+    def _records(self, past: sparse.csr_array, funded: sparse.csr_array, now: int) -> Floats:
+        """R, P and the lead of each investor. Until some seasoned loan has ended, they are unknown."""
         counts = self.loans["issued"].to_numpy() <= now - SEASONING
         ended = self.loans["known"].to_numpy() < now
         if not (counts & ended).any():
-            return np.full(past.shape[1], np.nan), np.full(past.shape[1], np.nan)
+            return np.full((3, past.shape[1]), np.nan)
         returns = np.where(ended, self.loans["earned"], self.loans["rate"])
         powers = counts[:, None] * returns[:, None] ** np.arange(3)
         sums = past.T @ powers
         own = np.divide(sums, sums[:, :1], out=np.zeros_like(sums), where=sums[:, :1] > 0)
-        funded = np.bincount(past.indices[np.repeat(counts, np.diff(past.indptr))], minlength=past.shape[1])
-        trust = (funded / np.maximum(funded + self.prior_loans, 1e-12))[:, None]
+        count, above = (funded.T @ np.c_[counts, counts * self._above_peers(returns)]).T
+        trust = (count / np.maximum(count + self.prior_loans, 1e-12))[:, None]
         _, mean, square = (trust * own + (1 - trust) * powers[counts].mean(axis=0)).T
-        return mean, np.sqrt(np.maximum(square - mean**2, 0))
+        return np.array([mean, np.sqrt(np.maximum(square - mean**2, 0)), above / (count + LUCK)])
+
+    def _above_peers(self, returns: Floats) -> Floats:
+        """What is left of each return after a line through its month's returns against their rates."""
+        earned, rate = (pl.col(name) - pl.mean(name) for name in ("so_far", "rate"))
+        above = earned - rate * earned.dot(rate) / (rate.dot(rate) + 1e-12)
+        return self.loans.with_columns(so_far=returns).select(above.over("issued")).to_series().to_numpy()
 
 
 def _matrix(stakes: pl.DataFrame, loans: pl.DataFrame, investors: pl.Series) -> sparse.csr_array:

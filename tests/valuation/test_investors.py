@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from lendfolio.loans.cashflows import as_return, cash_received
-from lendfolio.loans.timeline import month_of, observe
+from lendfolio.loans.timeline import month, month_of, observe
 from lendfolio.settings.history import HistorySettings
 from lendfolio.simulator import Marketplace
 from lendfolio.valuation import InvestorRecords, investors
@@ -54,10 +54,31 @@ def test_scores_match_a_transcription_of_the_formulas(monkeypatch, pairs_at_once
     monkeypatch.setattr(investors, "PAIRS_AT_ONCE", pairs_at_once)
     book, listings, bids = observe(MARKET.book()), MARKET.open_listings(), MARKET.bids()
     records = InvestorRecords.of(book, bids, prior_loans=3)
-    scores = dict(pl.concat([records.past_scores(), records.scores(listings, bids)]).rows())
+    scores = dict(pl.concat([records.past_scores(), records.scores(listings, bids)]).drop("backing").rows())
     for loan in [*book.tail(60).gather_every(4).rows(named=True), *listings.rows(named=True)]:
         assert scores[loan["loan_id"]] == pytest.approx(transcribed(loan, book, bids, 3), rel=1e-5)
     assert scores[book["loan_id"][0]] is None
+
+
+def test_backing_matches_a_regression_for_each_month():
+    book, listings, bids = observe(MARKET.book()), MARKET.open_listings(), MARKET.bids()
+    now = month_of(listings["issue_date"][0])
+    delay = pl.col("status").replace_strict({"repaid": 0, "defaulted": 6}, default=999)
+    ended = month("issue_date") + pl.col("months_paid") + delay < now
+    earned = pl.Series(as_return(cash_received(book, 0.01), book))
+    seasoned = book.with_columns(y=pl.when(ended).then(earned).otherwise("interest_rate"))
+    above = {}
+    for peers in seasoned.filter(month("issue_date") <= now - 12).partition_by("issue_date"):
+        rate, y = peers["interest_rate"].to_numpy(), peers["y"].to_numpy()
+        above |= zip(peers["loan_id"], y - np.polyval(np.polyfit(rate, y, 1), rate), strict=True)
+
+    def lead(investor):
+        own = [above[loan] for loan in set(bids.filter(investor_id=investor)["loan_id"]) if loan in above]
+        return sum(own) / (len(own) + investors.LUCK)
+
+    for loan, _, backing in InvestorRecords.of(book, bids).scores(listings, bids).rows():
+        backers = set(bids.filter(loan_id=loan)["investor_id"])
+        assert backing == pytest.approx(np.mean([lead(investor) for investor in backers]), abs=1e-8)
 
 
 def test_a_past_score_uses_nothing_from_after_its_listing():
@@ -65,7 +86,8 @@ def test_a_past_score_uses_nothing_from_after_its_listing():
     early = InvestorRecords.of(observe(MARKET.book(then)), bids).past_scores()
     late = InvestorRecords.of(observe(MARKET.book(date(2031, 1, 1)), HistorySettings()), bids).past_scores()
     assert early["composition"].count() > 50
-    assert early["composition"].to_list() == pytest.approx(late.head(early.height)["composition"].to_list())
+    for score in ("composition", "backing"):
+        assert early[score].to_list() == pytest.approx(late.head(early.height)[score].to_list())
 
 
 def test_listings_without_bids_or_with_only_newcomers():
