@@ -7,17 +7,25 @@ import polars as pl
 from pydantic import ValidationError
 
 from lendfolio.errors import SettingsError
+from lendfolio.loans.features import FEATURES
+from lendfolio.loans.schema import EXTRA_PREFIX, OUTCOMES, TERMS
 from lendfolio.loans.timeline import as_table
 from lendfolio.settings.portfolio import PortfolioSettings
 from lendfolio.simulator import is_simulated
 
+STANDARD = {*TERMS, *OUTCOMES, *FEATURES}
 SEASONED = 12  # months that a running loan must have been watched before it is evidence of anything
 HIT = 1e-9  # a promise this close to the target meets it
 
 
+def standard(loans: pl.DataFrame) -> pl.DataFrame:
+    """Without any other column, which could carry a loan's future."""
+    return loans.select(name for name in loans.columns if name in STANDARD or name.startswith(EXTRA_PREFIX))
+
+
 def issued_loans(loans: Any) -> pl.DataFrame:
     """In an order that cannot depend on how they ended, since ties are broken by it."""
-    return as_table(loans).filter(pl.col("status") != "listed").sort("issue_date", "loan_id")
+    return standard(as_table(loans)).filter(pl.col("status") != "listed").sort("issue_date", "loan_id")
 
 
 def bids_on(loans: pl.DataFrame, bids: Any) -> pl.DataFrame | None:

@@ -8,12 +8,12 @@ import polars as pl
 
 from lendfolio.errors import InfeasibleError, SettingsError
 from lendfolio.loans import restrict
-from lendfolio.loans.features import FEATURES
-from lendfolio.loans.schema import EXTRA_PREFIX, OFFER, OUTCOMES, TERMS
+from lendfolio.loans.schema import OFFER, OUTCOMES
 from lendfolio.portfolio import Owned, PortfolioSettings, best_return, choose
 from lendfolio.settings.history import HistorySettings
 from lendfolio.settings.model import ModelSettings
 from lendfolio.settings.valuation import ValuationSettings
+from lendfolio.studies.inputs import standard
 
 
 @dataclass(frozen=True)
@@ -95,10 +95,9 @@ class Lendfolio(Optimiser):
 
 
 def as_listings(loans: pl.DataFrame) -> pl.DataFrame:
-    """Issued loans as they were offered. Columns are kept by name, so that no unknown one can carry an outcome."""
-    known = [name for name in loans.columns if name in TERMS or name in FEATURES or name.startswith(EXTRA_PREFIX)]
+    """Issued loans as they were offered."""
     blank = [pl.lit(None, kind).alias(name) for name, kind in (OUTCOMES | OFFER).items() if name != "listed_date"]
-    listings = loans.select(*known, "listed_date", *blank)
+    listings = standard(loans).with_columns(blank)
     return listings.with_columns(status=pl.lit("listed"), snapshot_date="issue_date", available="amount")
 
 
