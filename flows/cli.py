@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from flows.commands import investing, ledger, models, operating, workspace
+from flows.commands import investing, ledger, models, operating, studies, workspace
 from flows.commands.inspect import inspect
 from flows.commands.output import printable
 from lendfolio import __version__
@@ -23,6 +23,7 @@ for command in (
     *(workspace.demo, workspace.init, workspace.run, workspace.simulate, workspace.stage, inspect),
     *(investing.score, investing.invest, ledger.orders, ledger.holdings),
     *(operating.serve, operating.monitor, operating.retrain, models.models),
+    *(studies.backtest, studies.compare),
 ):
     cli.add_command(command)
 
