@@ -17,7 +17,7 @@ CASES = [
     *((listings, budget) for listings in (2000, 100_000) for budget in (500, 15_000, 5e6)),
 ]
 QUICK_CASES = [(172, 15_000), (2000, 15_000)]
-CAPS = {"grade_cap": 0.3, "term_cap": 0.7, "purpose_cap": 0.4, "state_cap": 0.15}
+CAPS: dict[str, Any] = {"grade_cap": 0.3, "term_cap": 0.7, "purpose_cap": 0.4, "state_cap": 0.15}
 PEER_GAP = 0.005  # the peers may stop as soon as they prove this much
 PEER_SECONDS = 3.0
 PEER_PATIENCE = 15  # a peer is stopped after PEER_SECONDS, or this many times our own time if that is longer

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from threadpoolctl import ThreadpoolController
 
 from lendfolio.errors import InfeasibleError, SettingsError
 from lendfolio.loans.schedule import Floats, irr
@@ -17,7 +18,11 @@ from lendfolio.settings.portfolio import PortfolioSettings
 
 FRONTIER_POINTS = 15
 
+# Threads gain nothing on these sums, make them several times slower on a busy machine, and change their rounding.
+_one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
 
+
+@_one_thread
 def choose(
     scores: pl.DataFrame, settings: PortfolioSettings, owned: Owned | None = None, forecast: Forecast | None = None
 ) -> Portfolio:
@@ -44,6 +49,7 @@ def choose(
     return portfolio_of(market, answer, settings.objective, forecast)
 
 
+@_one_thread
 def best_return(scores: pl.DataFrame, settings: PortfolioSettings, owned: Owned | None = None) -> Portfolio:
     """The orders with the highest expected return that the caps allow, whatever the target and the risk limit."""
     market = Market.of(scores, settings, owned)
@@ -52,6 +58,7 @@ def best_return(scores: pl.DataFrame, settings: PortfolioSettings, owned: Owned 
     )
 
 
+@_one_thread
 def frontier(scores: pl.DataFrame, settings: PortfolioSettings, owned: Owned | None = None) -> pl.DataFrame:
     """The best orders for each return from the safest to the highest: their `expected_return` and `risk`."""
     market, points = Market.of(scores, settings, owned), []
