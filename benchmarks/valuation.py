@@ -10,8 +10,8 @@ from lendfolio.simulator import Marketplace
 from lendfolio.valuation import InvestorRecords, Kernel, Valuer
 
 PAPER_LOANS, LENDING_CLUB_LOANS = 4128, 1_382_352
-PROSPER = Marketplace(loans=52_000, listings=0, months=84, investors=66_000, bids_per_loan=187)
-SMALL_MARKET = Marketplace(loans=5200, listings=0, months=84, investors=6600, bids_per_loan=187)
+PROSPER = Marketplace(loans=52_000, listings=200, months=84, investors=66_000, bids_per_loan=187)
+SMALL_MARKET = Marketplace(loans=5200, listings=200, months=84, investors=6600, bids_per_loan=187)
 
 
 def measure(quick: bool) -> list[Row]:
@@ -19,7 +19,7 @@ def measure(quick: bool) -> list[Row]:
     return [
         _against_statsmodels(1000 if quick else PAPER_LOANS),
         *map(_fused, sizes),
-        _composition(SMALL_MARKET if quick else PROSPER),
+        *_composition(SMALL_MARKET if quick else PROSPER),
     ]
 
 
@@ -73,9 +73,16 @@ def _fused(count: int) -> Row:
     return Row("two kernels, fused", f"{count:,} loans", ours, quality=f"{1e6 * ours.seconds / count:.2f} µs a loan")
 
 
-def _composition(market: Marketplace) -> Row:
-    book, bids = observe(market.book()), market.bids()
-    ours = timed(lambda: InvestorRecords.of(book, bids).past_scores())
+def _composition(market: Marketplace) -> list[Row]:
+    book, listings, bids = observe(market.book()), market.open_listings(), market.bids()
+    ours, records = timed(lambda: InvestorRecords.of(book, bids).past_scores()), InvestorRecords.of(book, bids)
     size = f"{bids['investor_id'].n_unique():,} investors, {bids.height:,} bids, {book.height:,} loans"
     quality = f"the bids themselves take another {bids.estimated_size() / 1e6:,.0f} MB"
-    return Row("investor composition", size, ours, quality=quality)
+    return [
+        Row("investor composition, whole history", size, ours, quality=quality),
+        Row(
+            "investor composition, listings",
+            f"{listings.height} listings",
+            timed(lambda: records.scores(listings, bids)),
+        ),
+    ]

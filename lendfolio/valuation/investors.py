@@ -14,6 +14,7 @@ from lendfolio.loans.timeline import month
 SEASONING = 12  # months before a loan enters a record; younger ones have shown only their earliest defaults
 LUCK = 200  # loans at which a record is half skill: returns vary by about 15 points, and skill by about one
 PAIRS_AT_ONCE = 200_000_000
+INVESTORS_PER_LOAN = 10  # beyond this, most of a table of all their pairs would never be read
 NEVER = 2**30
 
 
@@ -85,7 +86,8 @@ class InvestorRecords:
             entries = slice(shares.indptr[rows.start], shares.indptr[rows.stop])
             spread.data[entries] *= deviation[shares.indices[entries]]
         before = np.searchsorted(self.loans["listed"].to_numpy(), months)
-        variance = _overlap_variance(spread, groups, funded, before)
+        is_sparse = wanted.height * INVESTORS_PER_LOAN < investors.len()
+        variance = (_variance_by_loan if is_sparse else _variance_by_table)(spread, groups, funded, before)
         score = np.divide(record, np.sqrt(variance), out=np.full(wanted.height, np.nan), where=variance > 1e-12)
         return wanted.select("loan_id", composition=score, backing=backing).fill_nan(None)
 
@@ -120,7 +122,24 @@ def _matrix(stakes: pl.DataFrame, loans: pl.DataFrame, investors: pl.Series) -> 
     return sparse.csr_array((amounts, (rows, columns)), shape=(loans.height, investors.len()))
 
 
-def _overlap_variance(
+def _variance_by_loan(
+    spread: sparse.csr_array, groups: list[slice], funded: sparse.csr_array, before: np.ndarray
+) -> Floats:
+    """As `_variance_by_table`, counting only the pairs that each loan needs."""
+    variance = np.zeros(spread.shape[0])
+    for rows, known in zip(groups, before, strict=True):
+        by_investor = funded[:known].T.tocsr()
+        for loan in range(rows.start, rows.stop):
+            backers = spread[[loan]]
+            theirs = by_investor[backers.indices]
+            both = (theirs @ theirs.T).toarray()
+            overlap = both / np.maximum(both.diagonal()[:, None] + both.diagonal() - both, 1)
+            np.fill_diagonal(overlap, 1)
+            variance[loan] = backers.data @ overlap @ backers.data
+    return variance
+
+
+def _variance_by_table(
     spread: sparse.csr_array, groups: list[slice], funded: sparse.csr_array, before: np.ndarray
 ) -> Floats:
     """Σ_i Σ_k w_ij w_kj J_ik for each row j of `spread`, where group g of rows knows the first `before[g]` loans.

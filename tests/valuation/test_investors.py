@@ -49,8 +49,9 @@ def transcribed(listing, book, bids, prior):
     return sum(share[i] * record(i)[0] for i in share) / np.sqrt(variance)
 
 
-@pytest.mark.parametrize("pairs_at_once", [10**6, 200])
-def test_scores_match_a_transcription_of_the_formulas(monkeypatch, pairs_at_once):
+@pytest.mark.parametrize(("pairs_at_once", "investors_per_loan"), [(10**6, 10), (200, 10), (200, 0)])
+def test_scores_match_a_transcription_of_the_formulas(monkeypatch, pairs_at_once, investors_per_loan):
+    monkeypatch.setattr(investors, "INVESTORS_PER_LOAN", investors_per_loan)
     monkeypatch.setattr(investors, "PAIRS_AT_ONCE", pairs_at_once)
     book, listings, bids = observe(MARKET.book()), MARKET.open_listings(), MARKET.bids()
     records = InvestorRecords.of(book, bids, prior_loans=3)
