@@ -1,16 +1,16 @@
 """`lendfolio compare` and `lendfolio backtest`."""
 
-import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from flows.commands.output import json_option, show
+
 if TYPE_CHECKING:
     from lendfolio.studies.study import Study
 
 CHARTED = "Growth"  # a row for every month, which only the report's chart can show
-AS_JSON = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 TARGETS = click.option(
     "--target-return",
     "targets",
@@ -38,7 +38,7 @@ def compare() -> None:
 
 @compare.command()
 @month_option("--from", "start", "Judge on the loans issued from then on. By default the last quarter or so.")
-@AS_JSON
+@json_option
 def models(as_json: bool, **options: Any) -> None:
     """Compare eight default models, with and without clustering, on later loans."""
     _run("models", options, as_json)
@@ -50,7 +50,7 @@ def models(as_json: bool, **options: Any) -> None:
 @click.option("--folds", type=click.IntRange(2), help="The most folds to deal. By default 120; the paper has 24.")
 @click.option("--fold-size", type=click.IntRange(2), help="Loans in each fold. By default the paper's 172.")
 @click.option("--seed", type=click.IntRange(0), help="Deal other folds.")
-@AS_JSON
+@json_option
 def strategies(as_json: bool, **options: Any) -> None:
     """Compare ways to value loans by what they earn in random folds.
 
@@ -66,7 +66,7 @@ def strategies(as_json: bool, **options: Any) -> None:
 @click.option("--budget", metavar="N", help="All the money put into the account.")
 @click.option("--phase-in", type=click.IntRange(1), metavar="MONTHS", help="Lend it over this many. By default 12.")
 @click.option("--retrain-every", type=click.IntRange(1), metavar="MONTHS", help="By default 3.")
-@AS_JSON
+@json_option
 def backtest(as_json: bool, **options: Any) -> None:
     """Walk through the book's months, investing and reinvesting with only what was known in each."""
     _run("backtest", options, as_json)
@@ -77,7 +77,7 @@ def _run(name: str, options: dict[str, Any], as_json: bool) -> None:
 
     study = run_study(name, **{option: value for option, value in options.items() if value not in (None, ())})
     if as_json:
-        click.echo(json.dumps(study.as_dict(), indent=2))
+        show(as_json, study.as_dict())
     else:
         print_study(study)
 

@@ -129,7 +129,7 @@ def _promise(result: Result, draws: Floats) -> Row:
     return {
         **_kept(result, each_month.sum(axis=0)),
         **_estimate("surprise", lambda weights: _kept(result, weights)["surprise"], draws),
-        "months short": (result.mean("promised", each_month) < result.target - HIT).sum(),
+        "months short": (~(result.mean("promised", each_month) >= result.target - HIT)).sum(),
     }
 
 

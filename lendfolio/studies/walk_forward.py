@@ -56,7 +56,9 @@ def backtest(
 ) -> Study:
     """Buy from the month of `start` to that of `end`, lending the budget over the first `phase_in` of them.
 
-    By default `end` is the last month whose loans have closed or been watched for a year, and `start` is halfway there.
+    By default `end` is the last month whose loans have closed or been watched for a year, and `start` is halfway there,
+    or later if less than a quarter of the loans are issued by then.
+
     Lent all at once, most of the money would go into one month's loans, and the result would be that month's luck.
     """
     inputs.at_least(1, retrain_every=retrain_every, phase_in=phase_in)
@@ -86,7 +88,8 @@ def backtest(
         f"${asked[0].budget:,.0f} {lending}, and lends again what has come back by each month's start.",
         "Promised and earned are whole-life returns, weighted by amount. They count early repayments as idle cash, so "
         "they read below the IRR of the money lent. All are net of fees, and cash earns nothing.",
-        "A strategy that cannot reach the target buys its highest-return portfolio, and the month counts as short. "
+        "A strategy that cannot reach the target buys its highest-return portfolio, and the month counts as short, "
+        "as does one in which it buys nothing. "
         "Those that promise nothing ignore the target. Idle cash is a share of the account while it was buying.",
         f"± is half a 95% interval from resampling runs of {BLOCK} months of purchases. It cannot show what another "
         "economy would have done.",
@@ -162,7 +165,9 @@ def _months(book: pl.DataFrame, start: date | None, end: date | None) -> list[in
     is_young = RUNNING & (month("observed_until") - month("issue_date") < inputs.SEASONED)
     too_young = book.filter(is_young).select(month("issue_date").min()).item()
     last = month_of(end) if end else too_young - 1 if too_young else issued[-1]
-    first = month_of(start) if start else (issued[0] + min(last, issued[-1]) + 1) // 2
+    a_quarter_issued = book.filter(month("issue_date") <= last).select(month("issue_date").quantile(0.25)).item()
+    halfway = max((issued[0] + min(last, issued[-1]) + 1) // 2, int(a_quarter_issued or 0))
+    first = month_of(start) if start else halfway
     if months := [now for now in issued if first <= now <= last and first > issued[0]]:
         return months
     span = f"The book's loans run from {first_day(issued[0]):%B %Y} to {first_day(issued[-1]):%B %Y}"
