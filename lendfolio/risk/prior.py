@@ -12,7 +12,7 @@ from lendfolio.risk.training_set import TrainingSet
 # Standard deviations of the weights, in log hazard. They do not depend on the size of the book, so a small one stays
 # near the prior and a large one overrules it. All experts share one set of weights, and each adds its own offsets.
 SHARED_FEATURES = {"slope": 0.08, "bend": 0.08, "missing": 0.25, "level": 0.25}
-SHARED_TIME = {"level": 3.0, "age": 0.25, "term": 0.2, "vintage": 0.06, "calendar": 0.12}
+SHARED_TIME = {"level": 3.0, "age": 0.15, "term": 0.1, "vintage": 0.06, "calendar": 0.25}
 OWN_FEATURES = {"slope": 0.025}
 OWN_TIME = {"level": 1.0, "age": 0.1}
 GATE = {"slope": 0.05, "cluster": 0.2, "constant": 0.5}
