@@ -1,6 +1,8 @@
 """Types a sheet's columns. A decimal mark, a date order or a unit is decided once and holds for the whole file."""
 
+import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import date
@@ -15,6 +17,7 @@ from lendfolio.reading.sheet import Sheet, quoted
 from lendfolio.settings.data import DataSettings, DateOrder, DecimalMark, RateUnit
 
 SAMPLE_CELLS = 2_000
+REMEMBERED_TEXTS = 2_000
 ENOUGH_CELLS = 5  # to tell small percentages from fractions
 
 
@@ -31,21 +34,41 @@ class Typed(NamedTuple):
         return Typed(self.values, mask if self.unreadable is None else self.unreadable | mask)
 
 
-def by_value(cells: pl.Series, convert: Callable[[str], Any], dtype: type[pl.DataType]) -> Typed:
-    """Convert each distinct text once. Loan files repeat a few dates, rates and categories many times."""
-    cells = cells.cast(pl.String)
-    texts = cells.unique().drop_nulls()
-    values, refused = [], []
-    for text in texts:
+class Vocabulary:
+    """Converts each distinct text once. A column repeats a few dates or categories, and so do its later batches."""
+
+    def __init__(self) -> None:
+        self._forget()
+
+    def _forget(self) -> None:
+        self._texts, self._values = pl.Enum([]), pl.Series()
+        self._refused: list[str] = []
+
+    def typed(self, cells: pl.Series, convert: Callable[[str], Any], dtype: type[pl.DataType]) -> Typed:
+        if self._values.len() > REMEMBERED_TEXTS:
+            self._forget()
+        cells = cells.cast(pl.String)
+        places = cells.cast(self._texts, strict=False)
+        if places.null_count() > cells.null_count():
+            new = cells.filter(places.is_null()).unique().drop_nulls()
+            meanings = pl.Series([self._converted(text, convert) for text in new.to_list()], dtype=dtype)
+            self._values = pl.concat([self._values.cast(dtype), meanings], rechunk=True)
+            self._texts = pl.Enum(pl.concat([self._texts.categories, new]))
+            places = cells.cast(self._texts)
+        values = self._values.cast(dtype).gather(places.to_physical()).alias(cells.name)
+        return Typed(values, cells.is_in(self._refused).fill_null(False) if self._refused else None)
+
+    def _converted(self, text: str, convert: Callable[[str], Any]) -> Any:
         clean = spelling.plain(text).lower()
         try:
-            values.append(None if clean in spelling.MISSING else convert(clean))
+            return None if clean in spelling.MISSING else convert(clean)
         except (ValueError, OverflowError):
-            values.append(None)
-            refused.append(text)
-    places = cells.cast(pl.Enum(texts)).to_physical()
-    converted = pl.Series(cells.name, values, dtype).gather(places)
-    return Typed(converted, cells.is_in(refused).fill_null(False) if refused else None)
+            self._refused.append(text)
+            return None
+
+
+def by_value(cells: pl.Series, convert: Callable[[str], Any], dtype: type[pl.DataType]) -> Typed:
+    return Vocabulary().typed(cells, convert, dtype)
 
 
 def identifiers(cells: pl.Series) -> Typed:
@@ -85,6 +108,11 @@ class Cells:
     marks: dict[str, DecimalMark] = field(default_factory=dict)
     orders: dict[str, DateOrder] = field(default_factory=dict)
     units: dict[str, RateUnit] = field(default_factory=dict)
+    vocabularies: dict[tuple[Any, ...], Vocabulary] = field(default_factory=lambda: defaultdict(Vocabulary))
+
+    def converted(self, cells: pl.Series, use: Any, convert: Callable[[str], Any], dtype: type[pl.DataType]) -> Typed:
+        """`use` tells apart the conversions of a column that is read in more than one way."""
+        return self.vocabularies[cells.name, use].typed(cells, convert, dtype)
 
     def numbers(self, cells: pl.Series) -> Typed:
         if cells.dtype == pl.Float64:
@@ -97,15 +125,19 @@ class Cells:
         mark = self._mark(cells)
         pointed = cells.str.replace_many({".": "?", ",": "."}) if mark == "comma" else cells
         values = pointed.cast(pl.Float64, strict=False)
-        if values.null_count() == cells.null_count() and values.is_finite().all():
+        if values.null_count() == cells.null_count() and math.isfinite(values.sum()):
             return Typed(values)
         is_plain = values.is_finite().fill_null(False)
         odd = by_value(cells.set(is_plain, None), lambda text: spelling.number(text, mark), pl.Float64)
         return Typed(values.zip_with(is_plain, odd.values), odd.unreadable)
 
     def months(self, cells: pl.Series, bare_unit: int) -> Typed:
-        mark = self._mark(cells.cast(pl.String).unique(maintain_order=True))
-        return by_value(cells, lambda text: spelling.months(text, mark, bare_unit), pl.Float64)
+        def convert(text: str) -> float:
+            return spelling.months(
+                text, self._mark(cells.cast(pl.String)) if {".", ","} & {*text} else "point", bare_unit
+            )
+
+        return self.converted(cells, bare_unit, convert, pl.Float64)
 
     def shares(self, cells: pl.Series, unit: RateUnit | None, rate_column: str, times: float = 1) -> Typed:
         """Fractions. A cell with a percent sign speaks for itself; the bare ones share one unit."""
@@ -135,7 +167,7 @@ class Cells:
                 raise ValueError(text)
             return found
 
-        return by_value(cells, convert, pl.Date)
+        return self.converted(cells, "date", convert, pl.Date)
 
     def _columns(self, names: Collection[str]) -> Iterator[pl.Series]:
         """The text of these columns, batch by batch from the top of the file."""

@@ -162,7 +162,8 @@ class _Layout:
 def _end_of_records(block: bytes) -> int:
     """Where the last line that does not end inside quotes ends, or 0."""
     end = block.rfind(b"\n") + 1
-    quotes = int(np.count_nonzero(np.frombuffer(block, np.uint8, end) == ord('"'))) if b'"' in block else 0
+    pieces = np.array_split(np.frombuffer(block, np.uint8, end), 32)  # small enough to stay in the cache
+    quotes = sum(int(np.count_nonzero(piece == ord('"'))) for piece in pieces)
     while quotes % 2:
         start = block.rfind(b"\n", 0, end - 1) + 1
         quotes, end = quotes - block.count(b'"', start, end), start

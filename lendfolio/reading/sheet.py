@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import polars as pl
@@ -23,6 +24,7 @@ def as_written(cell: str) -> str:
     return re.sub(f".{END}\n", "\n", cell)
 
 
+@lru_cache(2**12)
 def key(name: str) -> str:
     """A column's name without what people change in it: `Loan Amnt`, `loan_amnt` and `loanAmnt` are one."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())

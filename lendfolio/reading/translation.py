@@ -2,14 +2,14 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import polars as pl
 
 from lendfolio.loans.schema import EXTRA_PREFIX, STATUSES
 from lendfolio.reading import spelling
-from lendfolio.reading.cells import Cells, Typed, by_value, identifiers
+from lendfolio.reading.cells import Cells, Typed, identifiers
 from lendfolio.reading.mapping import AFTER_LISTING, FIELDS, STANDARD, WORKING, Mapping, Source, extra_name, kind_of
 from lendfolio.reading.sheet import Batch, Sheet, key, quoted
 from lendfolio.settings.data import DataSettings
@@ -128,7 +128,7 @@ class Translation:
         if name == "status":
             return self._statuses(cells)
         if kind == "category":
-            return _categories(cells, source, name in UPPER_CASE)
+            return self.cells.converted(cells, name, _category_of(source, name in UPPER_CASE), pl.String)
         if kind == "date":
             return self.cells.dates(cells)
         if kind == "share":
@@ -153,12 +153,12 @@ class Translation:
                 return found
             raise ValueError(text)
 
-        return by_value(cells, meaning, pl.String)
+        return self.cells.converted(cells, "status", meaning, pl.String)
 
     def _days_late(self, cells: pl.DataFrame) -> pl.Series:
         bands = {key(status): days for status, days in self.mapping.days_late.items()}
         statuses = cells[key(self.sources["status"][0].column)]
-        return by_value(statuses, lambda text: bands.get(key(text)), pl.Int32).values
+        return self.cells.converted(statuses, "days_late", lambda text: bands.get(key(text)), pl.Int32).values
 
     def _with_ids(self, loans: pl.DataFrame) -> pl.DataFrame:
         if self.generates_ids is None and loans.height:
@@ -172,7 +172,7 @@ class Translation:
         return loans.with_columns(pl.col("loan_id").fill_null(GENERATED_ID + digests))
 
 
-def _categories(cells: pl.Series, source: Source, upper_case: bool) -> Typed:
+def _category_of(source: Source, upper_case: bool) -> Callable[[str], str]:
     renamed = {spelling.category(text): spelling.category(meaning) for text, meaning in source.values.items()}
 
     def category(text: str) -> str:
@@ -182,4 +182,4 @@ def _categories(cells: pl.Series, source: Source, upper_case: bool) -> Typed:
         value = source.prefix + renamed.get(value, value)
         return value.upper() if upper_case else value
 
-    return by_value(cells, category, pl.String)
+    return category
