@@ -11,7 +11,7 @@ data:  # how files are read; what is null is decided from each file
   accept: []  # anomalies to go on despite: vanished_loans, falling_payments, odd_installments
 
 history:  # which loans the model learns from, and how their outcomes count
-  as_of: null  # rewind the book to this date
+  as_of: null  # rewind the book to this date, in quotes: "2011-01-01"
   issued_from: null
   issued_until: null
   where: null  # a condition on the standard columns, such as "term_months = 36"

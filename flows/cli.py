@@ -22,8 +22,7 @@ def cli() -> None:
 for command in (
     *(workspace.demo, workspace.init, workspace.run, workspace.simulate, workspace.stage, inspect),
     *(investing.score, investing.invest, ledger.orders, ledger.holdings),
-    *(operating.serve, operating.monitor, operating.retrain, models.models),
-    *(studies.backtest, studies.compare),
+    *(operating.serve, operating.monitor, operating.retrain, models.models, studies.backtest, studies.compare),
 ):
     cli.add_command(command)
 
@@ -37,6 +36,7 @@ def main() -> None:
     for logger in map(logging.getLogger, ("lendfolio", "tasks", "flows")):
         logger.handlers, logger.propagate = [_Progress()], False
         logger.setLevel(logging.INFO)
+    logging.raiseExceptions = False  # a log line that cannot reach Prefect is not worth a traceback
     try:
         cli()
     except Exception as error:

@@ -38,7 +38,7 @@ def _require_workers(address: str | None) -> None:
     try:
         with Client(address, timeout=CONNECT_LIMIT, set_as_default=False) as client:
             client.wait_for_workers(1, CONNECT_LIMIT)
-    except (OSError, ValueError) as error:
+    except OSError as error:
         raise SettingsError(
             f"No Dask worker answers at {address} ({error}). Start the cluster, or unset operations.dask_scheduler."
         ) from None

@@ -19,8 +19,7 @@ from dvc.utils.strictyaml import YAMLSyntaxError, YAMLValidationError
 from lendfolio.errors import BusyError, LendfolioError
 from lendfolio.files import read_json
 from tasks.workspace import Workspace
-
-RAW = "raw.dvc"
+from tasks.workspace.params import quote_dates
 
 # DVC lets stages run side by side, but gives up on its own lock after three seconds, so threads take turns at it.
 _turn = threading.Lock()
@@ -73,8 +72,9 @@ def track_raw_files(workspace: Workspace) -> None:
             repo.add(str(workspace.raw))
 
 
-def clear_wreckage(workspace: Workspace) -> None:
+def prepare(workspace: Workspace) -> None:
     """DVC does not write its own files atomically. What a kill or a full disk cut short is derived again."""
+    quote_dates(workspace.root / "params.yaml")
     claims = workspace.root / ".dvc" / "tmp" / "rwlock"
     with suppress(OSError, ValueError, psutil.Error):
         for claim in read_json(claims).get("write", {}).values():

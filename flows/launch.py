@@ -62,7 +62,7 @@ def read_inputs(folder: Path | str | None = None) -> None:
 def _entered(folder: Path | str | None) -> Iterator[Workspace]:
     workspace = Workspace.find(folder)
     with workspace.locked(), chdir(workspace.root):
-        graph.clear_wreckage(workspace)
+        graph.prepare(workspace)
         yield workspace
 
 

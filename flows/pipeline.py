@@ -84,7 +84,7 @@ def _working(options: dict[str, Any] | None = None) -> Iterator[Workspace]:
         workspace.request = request_for(workspace, options or {}, bool(is_unattended))
         with workspace.locked(QUEUE_LIMIT if is_served else 0):
             if is_served:
-                graph.clear_wreckage(workspace)
+                graph.prepare(workspace)
                 warm_up(graph.stale_stages(workspace))
             yield workspace
     except Exception as error:

@@ -81,6 +81,7 @@ def _serve(listener: socket.socket, home: Path, origin: str, is_standing: bool) 
         PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
         PREFECT_SERVER_CORS_ALLOWED_ORIGINS=origin,  # by default, any web page could start a run
         PREFECT_API_BLOCKS_REGISTER_ON_START=str(is_standing),
+        PREFECT_MEMOIZE_BLOCK_AUTO_REGISTRATION=str(is_standing),  # or it would remember a registration that it skipped
         PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL="1",
     )
     import uvicorn

@@ -51,19 +51,23 @@ def _stage(workspace: Workspace, name: str) -> None:
 
         def tick() -> None:
             while not done.wait(PATIENCE):
-                log.info("%-10s running for %.0f s", name, time.perf_counter() - start)
+                log.info("%-10s still running after %.0f s", name, time.perf_counter() - start)
 
+        say("running")
         threading.Thread(target=tick, daemon=True).start()
         try:
             run_apart(name, workspace, say)
         finally:
             done.set()
         seconds.append(time.perf_counter() - start)
+        if seconds[0] > PATIENCE:
+            say(f"done in {seconds[0]:.0f} s")
 
     graph.reproduce(workspace, name, execute)
     if name == "stamp":
         graph.track_raw_files(workspace)
-    say(f"done in {seconds[0]:.1f} s" if seconds else "up to date")
+    if not seconds:
+        say("up to date")
     if name in ARTIFACTS:
         key, markdown = ARTIFACTS[name]
         with suppress(httpx.HTTPError):  # a server that has stopped is no reason to leave the work half done

@@ -48,7 +48,7 @@ class Bundle:
         model: ModelSettings | None = None,
         valuation: ValuationSettings | None = None,
     ) -> Self:
-        """The whole of training, from tables in the standard columns. `listings` limits it to the features they have."""
+        """The whole of training, from tables in the standard columns, on the features that `listings` have."""
         history = history or HistorySettings()
         book = restrict(observe(as_table(loans), history), history)
         in_listings = None if listings is None else inputs.offered(as_table(listings))
@@ -65,7 +65,7 @@ class Bundle:
         history: HistorySettings | None = None,
         valuation: ValuationSettings | None = None,
     ) -> tuple[Self, pl.DataFrame]:
-        """Fit the kernels to a fitted model. Also returns the past loans' out-of-fold figures, which they learnt from."""
+        """Fit the kernels to a fitted model. Also returns the out-of-fold figures that they learnt from."""
         history, valuation = history or HistorySettings(), valuation or ValuationSettings()
         economics = Economics.of(book, history.service_fee)
 

@@ -9,9 +9,9 @@ from lendfolio.bundle import Bundle
 from lendfolio.errors import InfeasibleError
 from lendfolio.files import read_parquet, write_csv, write_json, write_parquet
 from lendfolio.loans.timeline import snapshot_date
-from lendfolio.portfolio import Portfolio, PortfolioSettings, account, describe, frontier, outlook
+from lendfolio.portfolio import Ledger, Portfolio, PortfolioSettings, describe, frontier, outlook
 from tasks.workspace import Workspace
-from tasks.workspace.investing import Basis
+from tasks.workspace.investing import Basis, account_of
 from tasks.workspace.models import exported_bundle
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,8 @@ FIGURES = ("orders", "invested", "expected_return", "risk", "irr", "sharpe")
 
 
 def run(workspace: Workspace) -> None:
-    forecast, folder = Bundle.load(exported_bundle(workspace)).forecast, workspace.data / "portfolio"
+    bundle = Bundle.load(exported_bundle(workspace))
+    forecast, folder = bundle.forecast, workspace.data / "portfolio"
     settings = PortfolioSettings(**workspace.params.portfolio.model_dump() | workspace.request.portfolio)
     scores = read_parquet(workspace.data / "scores" / "scores.parquet")
     basis = Basis.of(workspace, scores, read_parquet(workspace.data / "bids" / "open.parquet"), settings)
@@ -36,11 +37,11 @@ def run(workspace: Workspace) -> None:
         "settings": settings.model_dump(mode="json"),
         "summary": chosen.summary or None,
         "reason": reason,
-        "list_id": None,
+        "list_id": Ledger(workspace.ledger).id_of(chosen.detailed) if chosen.detailed.height else None,
         "withheld": bool(withheld),
         "outlook": outlook(chosen.detailed, forecast, settings),
         "frontier": frontier(scores, settings, basis.owned(forecast)).to_dicts(),
-        "holdings": None if basis.held is None else account(basis.stakes, basis.held, forecast),
+        "holdings": None if basis.held is None else account_of(bundle, basis.held, basis.stakes),
     }
     basis.save(folder / "basis")
     write_parquet(chosen.detailed, folder / "orders.parquet")

@@ -35,12 +35,11 @@ def run(workspace: Workspace) -> None:
 
 
 def _record(workspace: Workspace) -> None:
-    from lendfolio.portfolio import Portfolio
     from lendfolio.registry import Version
     from tasks.workspace.investing import record
 
     facts, folder = read_json(workspace.data / "report" / "summary.json"), workspace.data / "portfolio"
-    orders = Portfolio(read_parquet(folder / "orders.parquet"), {}).orders
+    orders = read_parquet(folder / "orders.parquet")
     if orders.height:
         model = Version(facts["champion"]["version"], facts["champion"]["bundle"])
         log.info(f"Recorded as order list {record(workspace, orders, folder / 'basis', model, facts['model'])}.")

@@ -2,8 +2,6 @@
 
 import logging
 
-import polars as pl
-
 from lendfolio.bundle import Bundle
 from lendfolio.files import read_parquet, write_csv, write_parquet
 from lendfolio.reading import Reading
@@ -20,6 +18,4 @@ def run(workspace: Workspace) -> None:
     scores = score_reading(Bundle.load(exported_bundle(workspace)), reading, bids)
     write_parquet(scores, folder / "scores.parquet")
     write_csv(with_refused(scores, reading), folder / "scores.csv")
-    log.info(
-        f"Scored {scores.height:,} listings, of which {scores.select((pl.col('flags') != '').sum()).item():,} are flagged."
-    )
+    log.info(f"Scored {scores.height:,} listings, of which {(scores['flags'] != '').sum():,} are flagged.")

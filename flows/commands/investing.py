@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tasks.workspace import Workspace
 
 SHOWN_ORDERS = 20
+REMEMBERED = "The ledger now has these holdings as all that was bought elsewhere, and later runs will count them."
 bids_option = click.option("--bids", type=INPUT, multiple=True, help="The bids on these listings. Repeats.")
 holdings_option = click.option("--holdings", type=INPUT, help="All that was bought elsewhere: loan_id, amount.")
 
@@ -94,6 +95,7 @@ def invest(
         None if output else orders_table(chosen.orders, SHOWN_ORDERS),
         describe(chosen.summary),
         describe_outlook(extras["outlook"]) if list_id else None,
+        REMEMBERED if holdings and path else None,
         output and f"Wrote {output}.",
         list_id and f"This is order list {list_id}. Once it is placed, say so: lendfolio orders placed {list_id}",
     )
@@ -148,7 +150,7 @@ def _in_workspace(
             Ledger(workspace.ledger).set_outside(outside)
         if chosen.orders.height:
             basis.save(Path(scratch))
-            list_id = record(workspace, chosen.orders, Path(scratch), champion, bundle.card)
+            list_id = record(workspace, chosen.detailed, Path(scratch), champion, bundle.card)
     if refused := reading.quarantine.height:
         chosen.summary["cautions"].append(f"{refused:,} rows could not be read. `lendfolio inspect` says why.")
     return chosen, {
@@ -168,7 +170,8 @@ def _from_scores(path: Path, holdings: Path | None, data: dict[str, Any], option
     wanted, settings = with_options(None, options), DataSettings(**data)
     needed = {"loan_id": pl.String} | dict.fromkeys(("expected_return", "risk", "available"), pl.Float64)
     optional = {"pd": pl.Float64, "term_months": pl.Int32, "interest_rate": pl.Float64}
-    optional |= dict.fromkeys(("grade", "purpose", "state", "reasons", "flags"), pl.String)
+    optional |= dict.fromkeys(("grade", "purpose", "state", "review_status", "reasons", "flags"), pl.String)
+    optional |= dict.fromkeys(("expiry_date", "snapshot_date"), pl.Date)
     scores = read_table(path, needed, optional, settings)
     return choose(scores, wanted, Owned.of(read_holdings(holdings, settings), scores) if holdings else None)
 

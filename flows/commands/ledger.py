@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from flows.commands.investing import holdings_option, orders_table, read_holdings
+from flows.commands.investing import REMEMBERED, holdings_option, orders_table, read_holdings
 from flows.commands.output import OUTPUT, json_option, show, table
 from lendfolio.errors import LendfolioError, SettingsError
 
@@ -111,8 +111,9 @@ def holdings(holdings: Path | None, whole_book: bool, as_json: bool) -> None:
     """How your notes are doing. With nothing owned, or with --book, how the whole book is."""
     from flows.launch import read_inputs
     from lendfolio.bundle import Bundle
-    from lendfolio.portfolio import account, describe_account
+    from lendfolio.portfolio import describe_account
     from tasks.workspace.book import whole_book as book_of
+    from tasks.workspace.investing import account_of, held_loans
     from tasks.workspace.models import registry_of, required_champion
 
     if holdings and whole_book:
@@ -123,17 +124,18 @@ def holdings(holdings: Path | None, whole_book: bool, as_json: bool) -> None:
     if holdings:
         with workspace.locked(patience=600):
             ledger.set_outside(read_holdings(holdings, workspace.params.data))
-    stakes, book = ledger.stakes(), book_of(workspace)
+    stakes = ledger.stakes()
     if whole_book or (stakes.is_empty() and not holdings):
-        result = account(None, bundle.value(book, out_of_fold=True), bundle.forecast)
+        result = account_of(bundle, book_of(workspace), None)
     else:
-        result = account(stakes, book, bundle.forecast)
-    is_simulated = bundle.card["simulated"]
+        result = account_of(bundle, held_loans(workspace, stakes), stakes)
+    result["simulated"] = bundle.card["simulated"]
     show(
         as_json,
-        result | {"simulated": is_simulated},
-        "These loans are simulated." * is_simulated,
+        result,
+        "These loans are simulated." * result["simulated"],
         describe_account(result),
+        REMEMBERED if holdings else None,
     )
 
 
@@ -147,6 +149,8 @@ def _ledger(list_id: str = "") -> tuple["Workspace", "Ledger", str]:
 
 
 def _mark(list_id: str, status: Literal["placed", "cancelled"], loan_ids: tuple[str, ...], as_json: bool) -> None:
+    from lendfolio.portfolio.prose import counted
+
     workspace, ledger, list_id = _ledger(list_id)
     with workspace.locked(patience=600):  # a run in progress has counted the money already
         marked: dict[str, Any] = ledger.mark(list_id, status, loan_ids)
@@ -154,7 +158,7 @@ def _mark(list_id: str, status: Literal["placed", "cancelled"], loan_ids: tuple[
     show(
         as_json,
         marked,
-        f"Marked {marked['orders']:,} orders of list {list_id} {status}, for ${marked['amount']:,.2f}."
+        f"Marked {counted(marked['orders'], 'order')} of list {list_id} {status}, for ${marked['amount']:,.2f}."
         + f" {marked['unchanged']:,} stay as they were." * bool(marked["unchanged"]),
         f"{len(twice):,} of these loans were also placed in another list, and now count twice." * bool(twice),
     )

@@ -34,14 +34,14 @@ class Ledger:
         if not (marker := self.owned_folder / "format.json").exists():
             write_json({"format": FORMAT}, marker)
 
-    def record(self, orders: pl.DataFrame, manifest: dict[str, Any]) -> str:
-        """Keep a proposal as the latest, and return its id.
-
-        The same orders are the same proposal, with its first manifest, until something is marked. After that they are
-        a new one, so that no old mark applies to them.
-        """
+    def id_of(self, orders: pl.DataFrame) -> str:
+        """The same orders are the same proposal until something is marked, so that no old mark applies to new ones."""
         content = valid_stakes(orders).sort("loan_id").write_csv() + " ".join(path.name for path in self._event_files())
-        list_id = hashlib.sha256(content.encode()).hexdigest()[:10]
+        return hashlib.sha256(content.encode()).hexdigest()[:10]
+
+    def record(self, orders: pl.DataFrame, manifest: dict[str, Any]) -> str:
+        """Keep a proposal as the latest, and return its id. One that is proposed again keeps its first manifest."""
+        list_id = self.id_of(orders)
         folder = self.folder / "lists" / list_id
         if (folder / "list.json").exists():
             manifest = self.manifest(list_id)

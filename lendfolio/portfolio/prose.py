@@ -12,7 +12,7 @@ def describe(summary: dict[str, Any]) -> str:
             f"{money(summary['received'])} came back, which leaves {money(max(summary['cash'], 0))} to invest."
         )
     if summary["orders"]:
-        lines.append(f"{_count(summary['orders'], 'order')} for {money(summary['invested'])}: {_aim(summary)}.")
+        lines.append(f"{counted(summary['orders'], 'order')} for {money(summary['invested'])}: {_aim(summary)}.")
         figures = [f"Expected return {summary['expected_return']:.2%}", f"risk {summary['risk']:.2%}"]
         figures += [f"IRR {summary['irr']:.2%}"] if summary["irr"] is not None else []
         figures += [f"Sharpe ratio {summary['sharpe']:.2f}"] if summary["sharpe"] is not None else []
@@ -29,7 +29,7 @@ def describe(summary: dict[str, Any]) -> str:
     else:
         lines.append(f"No orders: {summary['cash_left_reason']}. {money(summary['cash_left'])} stays in cash.")
     if summary["left_out"]:
-        lines.append(f"Left out of {_count(summary['listings'], 'listing')}: {left_out(summary['left_out'])}.")
+        lines.append(f"Left out of {counted(summary['listings'], 'listing')}: {left_out(summary['left_out'])}.")
     return "\n".join(lines + summary["cautions"])
 
 
@@ -43,7 +43,7 @@ def describe_outlook(outlook: dict[str, Any]) -> str:
         ["Return", *(_rate(each["expected_return"]) for each in scenarios)],
         ["IRR", *(_rate(each["irr"]) for each in scenarios)],
         ["Profit", *(money(round(each["profit"])) for each in scenarios)],
-        ["Chance of a loss", *(_chance(each["chance_of_loss"]) for each in scenarios)],
+        ["Chance of a loss", *(chance(each["chance_of_loss"]) for each in scenarios)],
         ["Worst 5%: mean return", *(_rate(tail["mean_return"]) for tail in tails)],
         ["Worst 5%: mean profit", *(money(round(tail["mean_profit"])) for tail in tails)],
     ]
@@ -62,12 +62,12 @@ def describe_account(account: dict[str, Any]) -> str:
     if total:
         statuses = ", ".join(f"{count:,} {status}" for status, count in account["statuses"].items())
         behind = ", ".join(
-            f"{row['loans']:,} by {_count(row['months_behind'], 'month')}{' or more' * (row['months_behind'] == 4)}"
+            f"{row['loans']:,} by {counted(row['months_behind'], 'month')}{' or more' * (row['months_behind'] == 4)}"
             for row in account["arrears"]
         )
         lines += [
             f"{'The whole book' if account['whole_book'] else 'Your notes'} on {account['as_of']}: "
-            f"{money(total['invested'])} in {_count(total['loans'], 'loan')} ({statuses}).",
+            f"{money(total['invested'])} in {counted(total['loans'], 'loan')} ({statuses}).",
             f"Received {money(total['received'])} after fees. The balance is {money(total['balance'])}, "
             f"of which {money(total['loss_to_come'])} is expected to be lost.",
             f"In arrears: {money(total['overdue'])} overdue on a balance of {money(total['late_balance'])} ({behind})."
@@ -87,7 +87,7 @@ def describe_account(account: dict[str, Any]) -> str:
     if missing["loans"]:
         named = ", ".join(map(repr, missing["first_ids"][:5])) + (", …" if missing["loans"] > 5 else "")
         lines.append(
-            f"Not in the book of {account['as_of']}: {money(missing['amount'])} in {_count(missing['loans'], 'loan')} "
+            f"Not in the book of {account['as_of']}: {money(missing['amount'])} in {counted(missing['loans'], 'loan')} "
             f"({named}). Add a newer book, or cancel the orders that were never filled."
         )
     return "\n".join(lines) or "Nothing is owned yet. Mark orders placed, or give a file of holdings."
@@ -110,9 +110,9 @@ def _rate(rate: float | None) -> str:
     return "n/a" if rate is None else f"{rate:.2%}"
 
 
-def _chance(chance: float) -> str:
+def chance(share: float) -> str:
     """A simulation cannot show that something is impossible."""
-    return "<0.1%" if chance < 0.001 else ">99.9%" if chance > 0.999 else f"{chance:.1%}"
+    return "<0.1%" if share < 0.001 else ">99.9%" if share > 0.999 else f"{share:.1%}"
 
 
 def _aim(summary: dict[str, Any]) -> str:
@@ -125,5 +125,5 @@ def _aim(summary: dict[str, Any]) -> str:
     return "the best Sharpe ratio" if summary["objective"] == "best_sharpe" else "the highest return on offer"
 
 
-def _count(count: int, thing: str) -> str:
+def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"

@@ -57,10 +57,10 @@ def market(points: dict[str, list[float]], orders: Rows) -> Figure:
 
 def effect(feature: dict[str, Any]) -> Figure:
     # Positions, not names, because two tenths of a count can share their typical value.
-    places = list(range(len(feature["values"])))
+    places, labels = list(range(len(feature["values"]))), [escape(value, False) for value in feature["values"]]
     bars = {"x": places, "y": [factor - 1 for factor in feature["factors"]], "type": "bar", "hoverinfo": "y"}
-    figure = _figure([bars], ("", ""), ("Change in default hazard", "+.0%"))
-    figure["layout"]["xaxis"] |= {"tickvals": places, "ticktext": [escape(v, False) for v in feature["values"]]}
+    figure = _figure([bars], ("", ""), ("Default hazard", "+.0%"))
+    figure["layout"]["xaxis"] |= {"tickvals": places, "ticktext": labels, "tickangle": -45}
     return figure
 
 

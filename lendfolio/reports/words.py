@@ -2,31 +2,39 @@
 
 from typing import Any
 
-from lendfolio.portfolio.prose import _chance as chance
+from lendfolio.portfolio.prose import chance
 from lendfolio.portfolio.prose import money
 
 Facts = dict[str, Any]
 
 
 def headline(facts: Facts) -> list[str]:
-    listings, model, monitor = facts["listings"], facts["model"], facts["monitor"]
-    sentences = ["All of this is simulated: no figure here says anything about real loans."] * model["simulated"]
-    sentences += _orders(facts["portfolio"], listings["count"])
+    return advice(facts) + cautions(facts)
+
+
+def advice(facts: Facts) -> list[str]:
+    simulated = ["All of this is simulated: no figure here says anything about real loans."]
+    return simulated * facts["model"]["simulated"] + _orders(facts["portfolio"], facts["listings"]["count"])
+
+
+def cautions(facts: Facts) -> list[str]:
+    listings, monitor, sentences = facts["listings"], facts["monitor"], []
     if listings["outside"]:
         fate = "may be bought" if facts["portfolio"]["settings"]["keep_flagged"] else "are left out"
         sentences.append(f"{listings['outside']:,} of the listings are unlike anything in the history, and {fate}.")
     if monitor["drift"]["verdict"] == "drifted":
-        sentences.append(f"Take care: the listings have drifted. {monitor['drift']['reason']}")
+        sentences.append(f"The listings have drifted, so the figures are less sure. {monitor['drift']['reason']}")
     if monitor["performance"]["verdict"] == "degraded":
-        sentences.append(f"Take care: the model has degraded. {monitor['performance']['reason']}")
+        sentences.append(f"The model has degraded. {monitor['performance']['reason']}")
     return sentences + _newer_model(facts["champion"])
 
 
 def describe_model(card: Facts) -> list[str]:
     later, statuses = card["validation"], ", ".join(f"{count:,} {name}" for name, count in card["statuses"].items())
     sentences = [
-        f"It learnt from {card['loans']:,} {'simulated ' * card['simulated']}loans issued from {card['first_issue'][:7]} "
-        f"to {card['last_issue'][:7]} ({statuses}), as they stood on {card['snapshot_date']}.",
+        f"It learnt from {card['loans']:,} {'simulated ' * card['simulated']}loans issued from "
+        f"{card['first_issue'][:7]} to {card['last_issue'][:7]} ({statuses}), as they stood on "
+        f"{card['snapshot_date']}.",
         f"Fitted to the earlier loans alone, it ranked the {later['loans']:,} issued from {later['from'][:7]} with an "
         f"AUC of {later['auc']:.3f} ± {later['auc_error']:.3f}, where the interest rate alone has "
         f"{later['rate_auc']:.3f}. It expected {later['expected']:.1%} of them to have defaulted by now, and "
@@ -51,8 +59,8 @@ def _orders(portfolio: Facts, listings: int) -> list[str]:
         f"Put {money(summary['invested'])} into {summary['orders']:,} of the {listings:,} listings.",
         f"Expect a return of {summary['expected_return']:.1%} a year after fees and defaults (an IRR of "
         f"{summary['irr']:.1%}), or {money(round(usual['profit']))} over the loans' lives.",
-        f"The chance of a loss is {chance(usual['chance_of_loss'])}. If defaults double, expect "
-        f"{recession['expected_return']:.1%}, and the chance of a loss is {chance(recession['chance_of_loss'])}.",
+        f"If the model is right, the chance of a loss is {chance(usual['chance_of_loss'])}. If defaults double, it is "
+        f"{chance(recession['chance_of_loss'])}, and the return {recession['expected_return']:.1%}.",
     ]
     if summary["cash_left_reason"]:
         sentences.append(f"{money(summary['cash_left'])} stays in cash: {summary['cash_left_reason']}.")

@@ -19,7 +19,7 @@ UNCHECKED = ("state", "sub_grade", "months_since", "credit_history_months", "ter
 
 @dataclass(frozen=True)
 class Support:
-    """It covers constant columns too, which no model can learn from: a book without joint loans says nothing of them."""
+    """It covers constant columns too, which no model learns from: a book without joint loans says nothing of them."""
 
     ranges: dict[str, list[float]]
     levels: dict[str, list[str]]

@@ -2,19 +2,24 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
 from lendfolio import __version__
 from lendfolio.errors import InputError
 from lendfolio.files import copy_folder
-from lendfolio.portfolio import Forecast, Ledger, Owned, Portfolio, PortfolioSettings, choose
+from lendfolio.portfolio import Forecast, Ledger, Owned, Portfolio, PortfolioSettings, account, choose
+from lendfolio.portfolio.notes import STAKES
+from lendfolio.portfolio.orders import ORDER_COLUMNS
 from lendfolio.registry import Version
 from lendfolio.storage import MANIFEST, retrieve, store, verify
 from tasks.workspace import Workspace
 from tasks.workspace.book import whole_book
 from tasks.workspace.code import code_hash
+
+if TYPE_CHECKING:
+    from lendfolio.bundle import Bundle
 
 
 @dataclass(frozen=True)
@@ -66,8 +71,13 @@ def held_loans(workspace: Workspace, stakes: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def account_of(bundle: "Bundle", loans: pl.DataFrame, stakes: pl.DataFrame | None) -> dict[str, Any]:
+    """A loan that no order list of ours promised a return for gets the one that the model gives it out of fold."""
+    return account(stakes, bundle.value(loans, out_of_fold=True), bundle.forecast)
+
+
 def record(workspace: Workspace, orders: pl.DataFrame, basis: Path, model: Version, card: dict[str, Any]) -> str:
-    """Keep an order list with its manifest and the `Basis` saved in `basis`, and return its id."""
+    """Keep `Portfolio.detailed` with its manifest and the `Basis` saved in `basis`, and return its id."""
     ledger, saved = Ledger(workspace.ledger), Basis.load(basis)
     manifest = {
         "model": {"version": model.number, "bundle": model.bundle, "training_data": card["data_hash"]},
@@ -80,6 +90,8 @@ def record(workspace: Workspace, orders: pl.DataFrame, basis: Path, model: Versi
         "parameters": saved.settings.model_dump(mode="json"),
         "code": {"version": __version__, "hash": code_hash("tasks.score", "tasks.portfolio")},
     }
-    list_id = ledger.record(orders, manifest)
-    copy_folder(basis, ledger.list_folder(list_id) / "basis")
+    # The ledger goes into git, so it gets what caps and cash need of each listing, and no more.
+    list_id = ledger.record(orders.select(list(dict.fromkeys([*ORDER_COLUMNS, *STAKES]))), manifest)
+    if not (kept := ledger.list_folder(list_id) / "basis").exists():
+        copy_folder(basis, kept)
     return list_id

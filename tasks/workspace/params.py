@@ -1,6 +1,6 @@
 """`params.yaml`, typed."""
 
-from datetime import datetime
+from datetime import date, datetime
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
@@ -38,7 +38,7 @@ class OperationsSettings(Settings):
     max_book_age_days: int = Field(75, ge=0)
     cool_down_days: float = Field(7, ge=0)
     alert_blocks: tuple[str, ...] = ()
-    dask_scheduler: str | None = None
+    dask_scheduler: str | None = Field(None, pattern=r"^((tcp|tls)://)?[^/]+:\d+$")
 
     @field_validator("orders_schedule", "monitor_schedule")
     @classmethod
@@ -87,13 +87,27 @@ def load_params(path: Path) -> Params:
 
 def set_params(path: Path, **sections: dict[str, Any]) -> None:
     """Change some values, keeping the comments."""
+    from lendfolio.files import replacing
+
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 200
     yaml.representer.add_representer(type(None), lambda out, _: out.represent_scalar("tag:yaml.org,2002:null", "null"))
     content = yaml.load(path)
     for section, values in sections.items():
         content[section].update(values)
-    yaml.dump(content, path)
+    with replacing(path) as draft:
+        yaml.dump(content, draft)
+
+
+def quote_dates(path: Path) -> None:
+    """DVC cannot load a file in which a date has no quotes, which is how most people write one."""
+    dates = {
+        name: {key: str(value) for key, value in section.items() if isinstance(value, date)}
+        for name, section in YAML(typ="safe").load(path).items()
+        if isinstance(section, dict)
+    }
+    if any(dates.values()):
+        set_params(path, **dates)
 
 
 def _in_words(fault: Any) -> str:
