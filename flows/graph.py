@@ -1,4 +1,4 @@
-"""The graph of `dvc.yaml`, one stage at a time."""
+"""The graph of `dvc.yaml`, one stage at a time. DVC needs the workspace to be the current folder."""
 
 import logging
 import os
@@ -61,7 +61,7 @@ def reproduce(workspace: Workspace, name: str, execute: Callable[[], None]) -> N
     """Let DVC decide whether the stage is out of date, restore it from its run cache, or have `execute` run it."""
     with _repository(workspace) as repo:
         repo.lendfolio_execute = execute
-        repo.reproduce([f"{os.path.relpath(workspace.root / 'dvc.yaml')}:{name}"], single_item=True)
+        repo.reproduce([name], single_item=True)
 
 
 def track_raw_files(workspace: Workspace) -> None:

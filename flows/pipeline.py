@@ -1,9 +1,10 @@
 """The flows. Each works in the workspace that holds the current folder."""
 
 import logging
+import sys
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from typing import Any
 
 from prefect import flow, get_run_logger
@@ -82,8 +83,9 @@ def _working(options: dict[str, Any] | None = None) -> Iterator[Workspace]:
     is_unattended = this_run and (this_run.auto_scheduled or getattr(this_run.created_by, "type", "") == "AUTOMATION")
     try:
         workspace.request = request_for(workspace, options or {}, bool(is_unattended))
-        with workspace.locked(QUEUE_LIMIT if is_served else 0):
+        with workspace.locked(QUEUE_LIMIT if is_served else 0), chdir(workspace.root):
             if is_served:
+                sys.path[:] = [entry for entry in sys.path if entry != "."]  # or a user's tasks.py would hide ours
                 graph.prepare(workspace)
                 warm_up(graph.stale_stages(workspace))
             yield workspace

@@ -16,6 +16,8 @@ from tasks.workspace import Workspace
 
 HOST = "127.0.0.1"
 START_LIMIT = 180  # seconds
+# We print the progress ourselves. With Prefect's five retries, a run that lost its server would take minutes to say so.
+CLIENT_DEFAULTS = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "PREFECT_CLIENT_MAX_RETRIES": "1"}
 
 
 def standing_url(workspace: Workspace) -> str | None:
@@ -29,7 +31,7 @@ def standing_url(workspace: Workspace) -> str | None:
 def prefect_api(workspace: Workspace, port: int | None = None) -> Iterator[str]:
     """Point Prefect at the standing server, or at one that lives for this block. A `port` adds its UI and schedules."""
     with ExitStack() as stack:
-        environment = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "PREFECT_CLIENT_MAX_RETRIES": "2"}
+        environment = CLIENT_DEFAULTS | dict(os.environ)
         if not os.environ.get("PREFECT_API_URL"):
             environment["PREFECT_HOME"] = str(workspace.private / "prefect")
         url = standing_url(workspace)

@@ -82,8 +82,11 @@ class Bundle:
         valuer = Valuer.fit(past, valuation.fusion)
 
         sample = pl.int_range(book.height, eager=True).sample(min(REFERENCE_LOANS, book.height), seed=0)
-        reference = book[sample].select(model.design_.encoder.required)
-        reference = reference.with_columns(past["pd"][sample], expected_return=valuer.predict(past[sample])[0])
+        # Scored as if listed today, or the economy of their own day would pass for drift.
+        relisted = book[sample].with_columns(status=pl.lit("listed"), issue_date=pl.lit(None, pl.Date))
+        today = past[sample].update(model.summarise(relisted, lambda *block: _implied(*block, economics)))
+        reference = relisted.select(model.design_.encoder.required)
+        reference = reference.with_columns(today["pd"], expected_return=valuer.predict(today)[0])
         arrears = book.filter(pl.col("status") == "late").select(
             "loan_id", "months_paid", "months_behind", "default_chance"
         )

@@ -1,0 +1,62 @@
+from dataclasses import replace
+from datetime import date
+
+import polars as pl
+import pytest
+
+from lendfolio import Bundle
+from lendfolio.loans import observe
+from lendfolio.monitoring import drift, judge, performance
+from lendfolio.simulator import Marketplace, Shock
+
+CUT_OFF = date(2024, 4, 1)
+STEADY = Marketplace(loans=12_000, listings=600, months=48, investors=0, seed=2)
+WORSE = replace(STEADY, shock=Shock(date(2024, 5, 1), 1.8))
+
+
+@pytest.fixture(scope="module")
+def champion(quick):
+    return Bundle.fit(STEADY.book(CUT_OFF), model=quick)
+
+
+def test_performance_is_judged_only_on_months_that_the_champion_never_saw(champion):
+    assert performance(champion, observe(STEADY.book(CUT_OFF)))["loan_months"] == 0
+    assert performance(champion, observe(STEADY.book()))["verdict"] == "sound"
+    degraded = performance(champion, observe(WORSE.book()))
+    assert (degraded["verdict"], degraded["since"]) == ("degraded", "2024-05-01")
+    assert degraded["checks"][0]["change"] == pytest.approx(0.8, abs=0.3)
+
+
+def test_a_small_window_says_what_it_could_have_seen(champion):
+    found = performance(champion, observe(WORSE.book(date(2024, 5, 1)).gather_every(30)))
+    assert found["verdict"] == "too little data"
+    assert f"{found['detectable']:.0%} or more" in found["reason"]
+
+
+def test_drift_finds_the_planted_shifts_and_no_others(champion):
+    listings = champion.value(STEADY.open_listings())
+    assert not [column for column in drift(champion.reference, listings)["columns"] if column["drifted"]]
+    moved = listings.with_columns(pl.col("annual_income") * 1.4, purpose=pl.lit("car"))
+    found = drift(champion.reference, moved)["columns"]
+    assert {column["column"] for column in found if column["drifted"]} == {"annual_income", "purpose"}
+    assert drift(champion.reference, moved.head(10))["verdict"] == "too little data"
+
+
+def test_the_gate_promotes_what_is_better_on_the_new_months(champion, quick):
+    verdict = judge(Bundle.fit(WORSE.book(), model=quick), champion, observe(WORSE.book()))
+    assert verdict.promote
+    assert "since the champion's cut-off" in verdict.reason
+
+
+def test_a_tie_promotes_only_on_unchanged_data(champion):
+    assert judge(champion, champion, observe(STEADY.book(CUT_OFF)), same_data=True).promote
+    assert not judge(champion, champion, observe(STEADY.book())).promote
+
+
+def test_the_gate_refuses_a_worse_model_and_a_miscalibrated_one(champion, quick):
+    book = observe(STEADY.book(CUT_OFF))
+    blind = quick.model_copy(update={"penalty": 1e4})
+    assert "worse than the champion" in judge(Bundle.fit(book, model=blind), champion, book, same_data=True).reason
+    (overall,) = champion.card["calibration"]["overall"]
+    calibration = champion.card["calibration"] | {"overall": [overall | {"defaults": 1.5 * overall["defaults"]}]}
+    assert not judge(replace(champion, card=champion.card | {"calibration": calibration}), None, book).promote

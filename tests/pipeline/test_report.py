@@ -1,0 +1,33 @@
+import pytest
+
+from lendfolio.reports import render
+
+HOSTILE = "</script><img src=x onerror=alert(1)>'\""
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_the_page_draws_offline_and_fits_the_screen(trained, page, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto((trained.root / "reports/index.html").as_uri())
+    assert page.locator("h2").all_inner_texts() == page.locator("nav a").all_inner_texts()
+    assert "simulated" in page.locator(".lead").inner_text()
+    assert page.locator(".chart").count() == page.locator(".chart .plot-container").count() > 12
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+
+    orders = page.locator("#buy table")
+    orders.get_by_text("Return").click()
+    best = max(trained.facts["orders"], key=lambda order: order["expected_return"])
+    assert orders.locator("td").first.inner_text() == best["loan_id"]
+    assert (page.errors, len(page.requests)) == ([], 1)
+
+
+def test_users_text_stays_text(trained, page, tmp_path):
+    facts = trained.facts
+    facts["orders"][0] |= {"loan_id": HOSTILE, "reasons": HOSTILE}
+    facts["allocation"][0]["grade"] = facts["model"]["effects"][0]["values"][0] = "<a href='x'>link</a>"
+    facts["quarantine"] = [{"source_file": HOSTILE, "source_row": 2, "loan_id": HOSTILE, "reason": HOSTILE}]
+    (tmp_path / "index.html").write_text(render(facts), encoding="utf-8")
+    page.goto((tmp_path / "index.html").as_uri())
+    assert page.locator("#buy td").first.inner_text() == HOSTILE
+    assert page.locator("main img, .chart a").count() == 0
+    assert page.errors == []

@@ -1,0 +1,55 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from lendfolio import Bundle
+from lendfolio.errors import InputError, ModelError
+from lendfolio.reading import read_loans
+
+
+def test_a_feature_that_gives_the_outcome_away_is_named(market, quick):
+    book = market.book()
+    noise = np.random.default_rng(0).normal(0, 0.3, book.height)
+    leaking = book.with_columns(extra_last_score=(pl.col("status") == "defaulted") + pl.Series(noise))
+    with pytest.raises(ModelError, match="extra_last_score predicts default implausibly well"):
+        Bundle.fit(leaking, model=quick)
+
+
+def test_too_little_history_is_explained(market):
+    with pytest.raises(ModelError, match="Too little history"):
+        Bundle.fit(market.book().head(60))
+    with pytest.raises(ModelError, match="0 defaults"):
+        Bundle.fit(market.book().filter(pl.col("status").is_in(["repaid", "current"])))
+
+
+def test_a_small_book_with_constant_and_empty_columns_gets_sound_scores(market):
+    book = market.book().gather_every(12).with_columns(open_accounts=7.0, public_records=pl.lit(None, pl.Float64))
+    bundle = Bundle.fit(book)
+    chances = bundle.score(market.open_listings().with_columns(purpose=pl.lit("moon_landing")))["pd"]
+    assert "open_accounts" in bundle.card["left_out"]
+    assert 0.005 < chances.min() < chances.max() < 0.9
+
+
+def test_training_uses_only_what_the_listings_have(fitted, market, quick):
+    listings = market.open_listings().drop("credit_score")
+    with pytest.raises(InputError, match="credit_score"):
+        fitted.score(listings)
+    bundle = Bundle.fit(market.book().gather_every(3), listings, model=quick)
+    assert bundle.card["left_out"]["credit_score"] == "the listings do not have it"
+    assert bundle.score(listings)["pd"].is_between(0, 1).all()
+
+
+def test_real_joint_applications_and_high_debt_ratios_are_flagged(real_data, quick):
+    book, listings = (
+        read_loans(real_data / "lendingclub" / name).loans for name in ("loans_2007_2011.csv.gz", "listings_2017.csv")
+    )
+    scores = Bundle.fit(book, listings, model=quick).score(listings)
+    strange = (pl.col("application_type") == "joint") | (pl.col("debt_to_income") > 0.4)
+    assert scores.filter(strange)["flags"].str.starts_with("outside the history").all()
+    assert (scores["flags"] == "").mean() > 0.7
+
+
+def test_prospers_eras_disagree(real_data):
+    eras = Bundle.fit(read_loans(real_data / "prosper/loans_sample.csv.gz").loans).card["eras"]
+    assert "2008" < eras["from"] < "2010"
+    assert eras["before"] < 0 < eras["after"]

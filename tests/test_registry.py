@@ -1,0 +1,63 @@
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from lendfolio import Bundle
+from lendfolio.errors import ModelError
+from lendfolio.registry import Registry
+
+
+@pytest.fixture
+def stored(fitted, tmp_path):
+    fitted.save(tmp_path / "bundle")
+    return tmp_path / "bundle"
+
+
+def test_a_stored_bundle_scores_the_same_and_holds_no_pickle(fitted, stored, market):
+    assert Bundle.load(stored).score(market.open_listings()).equals(fitted.score(market.open_listings()))
+    assert {path.suffix for path in stored.iterdir()} == {".json", ".safetensors", ".parquet"}
+
+
+def test_any_damaged_file_is_refused(stored):
+    for path in stored.iterdir():
+        whole = path.read_bytes()
+        path.write_bytes(whole[:-3])
+        with pytest.raises(ModelError, match="damaged"):
+            Bundle.load(stored)
+        path.write_bytes(whole)
+
+
+def test_a_later_format_is_refused(stored):
+    manifest = stored / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
+    with pytest.raises(ModelError, match="later release"):
+        Bundle.load(stored)
+
+
+def test_versions_aliases_and_rollbacks_survive_a_move(fitted, tmp_path):
+    registry = Registry(tmp_path / "here")
+    for number in (1, 2, 3):
+        replace(fitted, card=fitted.card | {"data_hash": str(number)}).save(tmp_path / "bundle")
+        registry.decide("promoted", registry.register(tmp_path / "bundle"), "Better.")
+    assert registry.register(tmp_path / "bundle").number == 3
+    with registry.log_file.open("a") as log:
+        log.write('{"cut short')
+
+    registry = Registry(shutil.move(tmp_path / "here", tmp_path / "100% over there"))
+    for expected in (2, 1):
+        registry.decide("rolled back", registry.predecessor(), "Worse.")
+        assert registry.aliased("champion").number == expected
+        assert int(registry.client.get_model_version_by_alias("lendfolio", "champion").version) == expected
+    assert Bundle.load(registry.path(registry.aliased("champion"))).card["data_hash"] == "1"
+    assert [version.number for version in registry.withdrawn()] == [2, 3]
+    assert len(registry.decisions()) == 5
+
+
+def test_a_shared_store_serves_a_registry_that_has_no_files(stored, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    uri = f"sqlite:///{tmp_path}/team.db"
+    mine, yours = Registry(tmp_path / "mine", uri), Registry(tmp_path / "yours", uri)
+    mine.decide("promoted", mine.register(stored), "The first.")
+    assert (yours.path(yours.aliased("champion")) / "state.json").read_bytes() == (stored / "state.json").read_bytes()
