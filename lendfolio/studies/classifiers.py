@@ -59,15 +59,15 @@ class LinearExperts:
 def peers(seed: int) -> dict[str, Any]:
     """Unfitted, and regularised as a credit team would: a library's unpruned tree would be a straw man."""
 
-    def calibrated(classifier: Any) -> CalibratedClassifierCV:
-        return CalibratedClassifierCV(classifier, cv=StratifiedShuffleSplit(1, test_size=0.25, random_state=seed))
+    def calibrated(classifier: Any, splits: int) -> CalibratedClassifierCV:
+        return CalibratedClassifierCV(classifier, cv=StratifiedShuffleSplit(splits, test_size=0.25, random_state=seed))
 
     return {
         "Logistic regression": LogisticRegression(C=0.1, max_iter=500),
         "Decision tree": DecisionTreeClassifier(max_depth=6, min_weight_fraction_leaf=0.02, random_state=seed),
-        "SVM": calibrated(SVC()),
+        "SVM": calibrated(SVC(), 3),
         "Random forest": RandomForestClassifier(150, min_weight_fraction_leaf=0.002, random_state=seed),
-        "AdaBoost": calibrated(AdaBoostClassifier(n_estimators=80, random_state=seed)),
+        "AdaBoost": calibrated(AdaBoostClassifier(n_estimators=80, random_state=seed), 1),
         "Gradient boosting": HistGradientBoostingClassifier(
             learning_rate=0.04, max_iter=200, max_depth=3, l2_regularization=10, early_stopping=False, random_state=seed
         ),

@@ -9,6 +9,7 @@ import pytest
 
 from lendfolio import Bundle
 from lendfolio.errors import ModelError, SettingsError
+from lendfolio.loans import observe
 from lendfolio.loans.schema import OFFER, OUTCOMES, TERMS
 from lendfolio.portfolio import PortfolioSettings, choose
 from lendfolio.settings.history import HistorySettings
@@ -84,6 +85,7 @@ def test_a_strategy_is_shown_only_the_past_and_retrains_on_schedule(market, clos
     for view in watched.views:
         (today,) = view.listings["issue_date"].unique()
         assert view.book.select(pl.max_horizontal(pl.col(pl.Date)).max()).item() < today
+        assert observe(view.book, view.settings.history).equals(view.book)
         assert view.listings["status"].unique().to_list() == ["listed"]
         assert view.listings.select(pl.sum_horizontal(pl.col(OUTCOMES.names()).count())).item() == 0
         assert set(view.bids["loan_id"]) == {*view.book["loan_id"], *view.listings["loan_id"]}
