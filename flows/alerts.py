@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 def alert(workspace: Workspace, subject: str, body: str) -> None:
     """An alert that cannot be sent is logged, and stops nothing."""
     get_run_logger().warning("%s: %s", subject, body)
+    log.debug("%s: %s", subject, body)  # a command prints this itself, so only `serve` shows it
     for name in workspace.params.operations.alert_blocks:
         try:
             sending = Block.load(name, _sync=True).notify(body=body, subject=f"Lendfolio, {workspace.name}: {subject}")

@@ -5,7 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from lendfolio.files import read_json
+from lendfolio.reports import describe_model, headline
+from lendfolio.storage import read_card
 from tasks.workspace import Workspace
+from tasks.workspace.models import exported_bundle
 
 SHOWN_ORDERS = 200
 
@@ -18,9 +21,11 @@ def _validation(workspace: Workspace) -> str:
 
 
 def _model(workspace: Workspace) -> str:
-    figures, decision = read_json(workspace.metrics / "model.json"), read_json(workspace.models / "decision.json")
-    verdict = as_text(f"Version {decision['version']} is {decision['action']}. {decision['why']}")
-    return f"{verdict}\n\n{_table(('On later loans', ''), [(name, f'{value:.4f}') for name, value in figures.items()])}"
+    record = read_json(workspace.models / "champion" / "record.json")
+    sentences = [f"The champion is version {record['version']}.", *describe_model(read_card(exported_bundle(workspace)))]
+    keys = ("when", "version", "action", "why")
+    decisions = _table(("When", "Version", "Decision", "Why"), ([it[key] for key in keys] for it in record["decisions"]))
+    return "\n\n".join([*map(as_text, sentences), decisions])
 
 
 def _monitor(workspace: Workspace) -> str:
@@ -32,8 +37,6 @@ def _monitor(workspace: Workspace) -> str:
 
 
 def _orders(workspace: Workspace) -> str:
-    from lendfolio.reports import headline
-
     facts = read_json(workspace.reports / "summary.json")
     orders = [
         (order["loan_id"], f"${order['amount']:,.2f}", f"{order['expected_return']:.2%}", f"{order['risk']:.2%}")
@@ -45,7 +48,7 @@ def _orders(workspace: Workspace) -> str:
 # By stage: the artifact's key, and its Markdown.
 ARTIFACTS: dict[str, tuple[str, Callable[[Workspace], str]]] = {
     "validate": ("validation", _validation),
-    "promote": ("model", _model),
+    "champion": ("model", _model),
     "monitor": ("drift", _monitor),
     "publish": ("orders", _orders),
 }

@@ -1,6 +1,5 @@
 """The `lendfolio` command."""
 
-import logging
 import os
 import sys
 
@@ -8,7 +7,7 @@ import click
 
 from flows.commands import investing, ledger, models, operating, studies, workspace
 from flows.commands.inspect import inspect
-from flows.commands.output import printable
+from flows.commands.output import printable, show_progress
 from lendfolio import __version__
 from lendfolio.errors import LendfolioError
 
@@ -27,16 +26,8 @@ for command in (
     cli.add_command(command)
 
 
-class _Progress(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        click.echo(printable(record.getMessage()), err=True)
-
-
 def main() -> None:
-    for logger in map(logging.getLogger, ("lendfolio", "tasks", "flows")):
-        logger.handlers, logger.propagate = [_Progress()], False
-        logger.setLevel(logging.INFO)
-    logging.raiseExceptions = False  # a log line that cannot reach Prefect is not worth a traceback
+    show_progress()
     try:
         cli()
     except Exception as error:

@@ -13,6 +13,7 @@ from prefect.events import emit_event
 
 from flows import graph
 from flows.alerts import alert
+from flows.commands.output import show_progress
 from flows.processes import warm_up
 from flows.recovery import HOOKS
 from flows.request import request_for
@@ -81,6 +82,8 @@ def _working(options: dict[str, Any] | None = None) -> Iterator[Workspace]:
     this_run = context and context.flow_run
     is_served = bool(this_run and this_run.deployment_id)
     is_unattended = this_run and (this_run.auto_scheduled or getattr(this_run.created_by, "type", "") == "AUTOMATION")
+    if is_served:
+        show_progress(level=logging.DEBUG)
     try:
         workspace.request = request_for(workspace, options or {}, bool(is_unattended))
         with workspace.locked(QUEUE_LIMIT if is_served else 0), chdir(workspace.root):

@@ -16,11 +16,11 @@ from types import SimpleNamespace
 from typing import Any
 
 from flows.cluster import mapper_of
+from flows.commands.output import show_progress
 from lendfolio import errors
 from tasks.workspace import Request, Workspace
 
 CAN_FORK = "forkserver" in multiprocessing.get_all_start_methods()
-LOGGERS = ("lendfolio", "tasks", "flows")
 
 
 def run_stage(name: str, workspace: Workspace) -> None:
@@ -75,10 +75,7 @@ def _child(name: str, root: Path, request: Request, environment: dict[str, str],
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     gc.freeze()
     os.environ.update(environment)
-    for logger in map(logging.getLogger, LOGGERS):
-        logger.addHandler(QueueHandler(SimpleNamespace(put_nowait=parent.send)))
-        logger.setLevel(logging.INFO)
-        logger.propagate = False
+    show_progress(QueueHandler(SimpleNamespace(put_nowait=parent.send)))
     try:
         run_stage(name, Workspace(root, request))
         parent.send(None)

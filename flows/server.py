@@ -5,8 +5,10 @@ import multiprocessing
 import os
 import signal
 import socket
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from multiprocessing.connection import wait
 from pathlib import Path
 from unittest.mock import patch
 
@@ -15,9 +17,10 @@ from lendfolio.errors import BusyError, LendfolioError
 from tasks.workspace import Workspace
 
 HOST = "127.0.0.1"
+STARTS = 3  # a server that dies is replaced, but not for ever
 START_LIMIT = 180  # seconds
-# We print the progress ourselves. With Prefect's five retries, a run that lost its server would take minutes to say so.
-CLIENT_DEFAULTS = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "PREFECT_CLIENT_MAX_RETRIES": "1"}
+# We print the progress ourselves. With Prefect's five retries, a run that lost its server would hang for minutes.
+CLIENT_DEFAULTS = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "PREFECT_CLIENT_MAX_RETRIES": "3"}
 
 
 def standing_url(workspace: Workspace) -> str | None:
@@ -54,18 +57,29 @@ def _own_server(workspace: Workspace, port: int | None) -> Iterator[str]:
     except OSError:
         raise BusyError(f"Port {port} is taken. Choose another with --port.") from None
     origin = f"http://{HOST}:{listener.getsockname()[1]}"
-    # The socket listens already, so a request simply waits until the server has started.
-    server = multiprocessing.get_context("spawn").Process(
-        target=_serve, args=(listener, workspace.private / "prefect", origin, port is not None)
-    )
-    with listener:
-        server.start()
+    arguments = (listener, workspace.private / "prefect", origin, port is not None)
+    servers = [multiprocessing.get_context("spawn").Process(target=_serve, args=arguments) for _ in range(STARTS)]
+    stopping = threading.Lock()
+
+    def keep_running() -> None:
+        # The socket listens throughout, so a request simply waits until a server has started.
+        with listener:
+            for server in servers:
+                if not stopping.acquire(blocking=False):
+                    return
+                server.start()
+                stopping.release()
+                wait([server.sentinel])
+
+    threading.Thread(target=keep_running, daemon=True).start()
     try:
         yield f"{origin}/api"
     finally:
-        server.terminate()
-        server.join(10)
-        server.kill()
+        stopping.acquire()
+        for server in filter(lambda server: server.is_alive(), servers):
+            server.terminate()
+            server.join(10)
+            server.kill()
 
 
 def _serve(listener: socket.socket, home: Path, origin: str, is_standing: bool) -> None:

@@ -28,7 +28,8 @@ def run_stages(workspace: Workspace, target: str | None = None, without: Collect
     futures: dict[str, PrefectFuture[None]] = {}
     for name, upstream in graph.plan(workspace, target).items():
         if name not in without:
-            waited = [futures[stage] for stage in upstream if stage in futures]
+            # The stamp comes before everything, even where the stages between are left out.
+            waited = [futures[stage] for stage in dict.fromkeys([*upstream, "stamp"]) if stage in futures]
             named: Any = _stage.with_options(name=name, task_run_name=name)
             futures[name] = named.submit(workspace, name, wait_for=waited)
     for future in futures.values():

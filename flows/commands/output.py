@@ -1,6 +1,7 @@
 """Printing a result, as words or as JSON."""
 
 import json
+import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,19 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 def show(as_json: bool, result: Any, *paragraphs: str | None) -> None:
     text = json.dumps(result, indent=2, default=str) if as_json else "\n\n".join(filter(None, paragraphs))
     click.echo(printable(text))
+
+
+class _Progress(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(printable(self.format(record)), err=True)
+
+
+def show_progress(handler: logging.Handler | None = None, level: int = logging.INFO) -> None:
+    """Send our own log, and only there, to the terminal or to `handler`."""
+    logging.raiseExceptions = False  # a line that cannot reach Prefect is not worth a traceback
+    for logger in map(logging.getLogger, ("lendfolio", "tasks", "flows")):
+        logger.handlers, logger.propagate = [handler or _Progress()], False
+        logger.setLevel(level)
 
 
 def printable(text: str) -> str:

@@ -57,10 +57,24 @@ def test_a_second_run_is_refused_and_the_first_outlives_its_server(desk):
         desk.hear(run, "stamp", "running")
         assert "Another command is working" in desk.lendfolio("run", code=6)
         next(process for process in family_of(run) if "--multiprocessing-fork" in process.cmdline()).kill()
-        assert "does not answer" in desk.hear(run, "Error")
+        assert run.wait(180) == 0
+    assert_whole(desk)
+    assert states(desk) == {"COMPLETED"}
+
+
+@pytest.mark.thorough
+def test_a_run_that_loses_the_standing_server_says_so_and_the_next_one_closes_it(desk):
+    with desk.started("lendfolio", "serve", "--port", 0) as serving:
+        desk.hear(serving, "Serving")
+        with desk.started("lendfolio", "run", "--target-return", "4%") as run:
+            desk.hear(run, "stamp", "running")
+            serving.kill()
+            assert "does not answer" in desk.hear(run, "Error")
+            assert run.wait(60) == 1
     assert_whole(desk)
     desk.run()
-    assert states(desk) <= {"COMPLETED", "CRASHED"}
+    assert "CRASHED" in states(desk)
+    assert "RUNNING" not in states(desk)
 
 
 def test_a_damaged_model_is_refused_and_the_next_run_mends_it_and_dvc(desk):

@@ -52,8 +52,10 @@ def test_degraded_data_leads_to_a_new_champion_and_new_orders(desk, page):
 
         def start(flow, **parameters):
             deployment = api.get(f"/deployments/name/lendfolio-{flow}/desk").json()["id"]
-            run = api.post(f"/deployments/{deployment}/create_flow_run", json={"parameters": parameters}).json()["id"]
-            desk.wait_for(lambda: api.get(f"/flow_runs/{run}").json()["end_time"])
+            path, request = f"/deployments/{deployment}/create_flow_run", {"parameters": parameters}
+            # SQLite answers 503 while another request writes, and Prefect's own client tries again too.
+            run = desk.wait_for(lambda: api.post(path, json=request).json().get("id"), 20)
+            desk.wait_for(lambda: api.get(f"/flow_runs/{run}").json().get("end_time"))
             assert api.get(f"/flow_runs/{run}").json()["state_type"] == "COMPLETED"
             return run
 
