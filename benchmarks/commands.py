@@ -30,7 +30,9 @@ def whole_run(loans: int, with_peer: bool = True) -> Row:
         figures = json.loads(Path(folder, "metrics/model.json").read_bytes())
         script = (sys.executable, "-m", "benchmarks.peers", book, listings, folder)
         peer = _call(Path(__file__).parents[1], *script) if with_peer else None
-    return Row("lendfolio run", f"{loans:,} loans", ours, "a plain script" * with_peer, peer, f"AUC {figures['auc']:.3f}")
+    return Row(
+        "lendfolio run", f"{loans:,} loans", ours, "a plain script" * with_peer, peer, f"AUC {figures['auc']:.3f}"
+    )
 
 
 def _small_jobs() -> Iterator[Row]:

@@ -53,7 +53,9 @@ def _compare(whole: pl.DataFrame, size: str) -> list[Row]:
 
     features, unseen = (peers.for_trees(encoder.table(loans).to_pandas()) for loans in (book, later))
     defaulted, truth = ((loans["status"] == "defaulted").to_numpy() for loans in (book, later))
-    ours = timed(lambda: fit_experts(TrainingSet.of(book, replace(design, encoder=Encoder.fit(book))), Choice()), repeats)
+    ours = timed(
+        lambda: fit_experts(TrainingSet.of(book, replace(design, encoder=Encoder.fit(book))), Choice()), repeats
+    )
     trees = timed(lambda: peers.trees(features, defaulted), repeats)
     chances = design.lifetimes(later, [ours.result]).pd, trees.result.predict_proba(unseen)[:, 1]
     fitting = Row("one fit", "", ours, "LightGBM", trees, _aucs(truth, *chances))

@@ -67,8 +67,9 @@ def replay_simulator(seeds: int) -> None:
     for name, (_, first_known, allowed) in SHOCKS.items():
         caught, old, new = (np.array([result[key] for result in results[name]]) for key in ("caught", "old", "new"))
         print(
-            f"{name}: caught within {allowed} months of the first charge-off in {(caught < first_known + allowed).sum()}"
-            f" seeds; months from the change itself {np.sort(caught).tolist()}. The promoted model is better calibrated"
+            f"{name}: caught within {allowed} months of the first charge-off in"
+            f" {(caught < first_known + allowed).sum()} seeds; months from the change itself {np.sort(caught).tolist()}."
+            " The promoted model is better calibrated"
             f" in {(new < old).sum()} seeds: the next {AFTERWARDS} months' defaults are off by {np.nanmean(new):.1%}"
             f" on average, against {np.nanmean(old):.1%}."
         )

@@ -1,6 +1,7 @@
 """Telling people, through Prefect's notification blocks."""
 
 import logging
+from typing import Any
 
 from prefect import get_run_logger
 from prefect.blocks.core import Block
@@ -18,9 +19,12 @@ def alert(workspace: Workspace, subject: str, body: str) -> None:
     log.debug("%s: %s", subject, body)  # a command prints this itself, so only `serve` shows it
     for name in workspace.params.operations.alert_blocks:
         try:
-            sending = Block.load(name, _sync=True).notify(body=body, subject=f"Lendfolio, {workspace.name}: {subject}")
-            if sending is not None:
-                run_coro_as_sync(sending)
+            run_coro_as_sync(_notify(name, f"Lendfolio, {workspace.name}: {subject}", body))
         except Exception as error:
             for logger in (log, get_run_logger()):
                 logger.error("The alert could not be sent through %s: %s", name, error)
+
+
+async def _notify(name: str, subject: str, body: str) -> None:
+    block: Any = await Block.aload(name)
+    await block.notify(body=body, subject=subject)

@@ -22,9 +22,14 @@ def _validation(workspace: Workspace) -> str:
 
 def _model(workspace: Workspace) -> str:
     record = read_json(workspace.models / "champion" / "record.json")
-    sentences = [f"The champion is version {record['version']}.", *describe_model(read_card(exported_bundle(workspace)))]
+    sentences = [
+        f"The champion is version {record['version']}.",
+        *describe_model(read_card(exported_bundle(workspace))),
+    ]
     keys = ("when", "version", "action", "why")
-    decisions = _table(("When", "Version", "Decision", "Why"), ([it[key] for key in keys] for it in record["decisions"]))
+    decisions = _table(
+        ("When", "Version", "Decision", "Why"), ([it[key] for key in keys] for it in record["decisions"])
+    )
     return "\n\n".join([*map(as_text, sentences), decisions])
 
 

@@ -1,5 +1,6 @@
 """The `lendfolio` command."""
 
+import gc
 import os
 import sys
 
@@ -35,6 +36,8 @@ def main() -> None:
             raise
         click.echo(printable(f"Error: {_explained(error)}"), err=True)
         sys.exit(getattr(error, "exit_code", 1))
+    finally:
+        gc.freeze()  # or Python would spend half a second collecting the libraries' objects on its way out
 
 
 def _explained(error: Exception) -> str:

@@ -72,7 +72,7 @@ def monitor(ask_for_retrain: bool = True) -> dict[str, Any]:
         return findings | {"retrain": is_due and ask_for_retrain and _ask_for_retrain(workspace)}
 
 
-def resource_of(workspace: Workspace) -> dict[str, str]:
+def resource_of(workspace: Workspace) -> dict[str, Any]:
     return {"prefect.resource.id": f"lendfolio.workspace.{workspace.name}"}
 
 

@@ -1,6 +1,5 @@
 """Running a stage in a process of its own, forked from one that has the numerical libraries imported already."""
 
-import gc
 import logging
 import multiprocessing
 import os
@@ -36,27 +35,40 @@ def warm_up(stale: Collection[str]) -> None:
 
         # Polars stays out: its threads would not survive a fork.
         libraries = ["flows.processes", "torch", "sklearn.mixture", "scipy.optimize"]
-        forkserver.set_forkserver_preload(libraries + ["great_expectations"] * bool({"ingest", "listings"} & {*stale}))
+        libraries += ["great_expectations"] * bool({"ingest", "listings"} & set(stale))
+        forkserver.set_forkserver_preload([*libraries, "flows.preload"])
         forkserver.ensure_running()
 
 
-def run_apart(name: str, workspace: Workspace, say: Callable[[str], None]) -> None:
-    """Pass the stage's log to `say` as it comes, and raise what the stage raised."""
-    context: Any = multiprocessing.get_context("forkserver" if CAN_FORK else "spawn")
-    receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_child, args=(name, workspace.root, workspace.request, dict(os.environ), sender))
-    process.start()
-    sender.close()
-    try:
-        while isinstance(message := receiver.recv(), logging.LogRecord):
-            say(message.getMessage())
-    except EOFError:
-        message = errors.LendfolioError(f"The stage {name} was killed, perhaps for lack of memory. Run again.")
-    finally:
-        receiver.close()
-        process.join()
-    if message:
-        raise message
+class StageProcess:
+    """Started ahead of its turn, it imports the stage's own slow library while a core is idle."""
+
+    def __init__(self, name: str, workspace: Workspace, library: str | None = None) -> None:
+        context: Any = multiprocessing.get_context("forkserver" if CAN_FORK else "spawn")
+        self.name, (self.pipe, theirs) = name, context.Pipe()
+        arguments = (name, workspace.root, workspace.request, dict(os.environ), library, theirs)
+        self.process = context.Process(target=_child, args=arguments)
+        with theirs:
+            self.process.start()
+
+    def run(self, say: Callable[[str], None]) -> None:
+        """Pass the stage's log to `say` as it comes, and raise what the stage raised."""
+        try:
+            self.pipe.send("go")
+            while isinstance(message := self.pipe.recv(), logging.LogRecord):
+                say(message.getMessage())
+            self.process.join()
+        except (EOFError, ConnectionError):
+            message = errors.LendfolioError(f"The stage {self.name} was killed, perhaps for lack of memory. Run again.")
+        finally:
+            self.close()
+        if message:
+            raise message
+
+    def close(self) -> None:
+        if self.process.is_alive():
+            self.process.kill()
+        self.pipe.close()
 
 
 def die_with_parent() -> None:
@@ -70,13 +82,17 @@ def die_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _child(name: str, root: Path, request: Request, environment: dict[str, str], parent: Connection) -> None:
+def _child(
+    name: str, root: Path, request: Request, environment: dict[str, str], library: str | None, parent: Connection
+) -> None:
     die_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    gc.freeze()
     os.environ.update(environment)
     show_progress(QueueHandler(SimpleNamespace(put_nowait=parent.send)))
     try:
+        if library:
+            import_module(library)
+        parent.recv()
         run_stage(name, Workspace(root, request))
         parent.send(None)
     except errors.LendfolioError as error:

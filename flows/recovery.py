@@ -18,7 +18,7 @@ _held: dict[UUID, BaseFileLock] = {}
 
 
 def close_dead_runs(workspace: Workspace) -> None:
-    crashed = Crashed(message="Its process ended, or lost the server, before it could report.")
+    crashed: Any = Crashed(message="Its process ended, or lost the server, before it could report.")
     for claim in workspace.runs.glob("*-*"):
         with suppress(Timeout), FileLock(claim, timeout=0):
             run = UUID(claim.name)

@@ -3,8 +3,9 @@
 import logging
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import httpx
@@ -15,32 +16,46 @@ from prefect.futures import PrefectFuture
 
 from flows import graph
 from flows.artifacts import ARTIFACTS
-from flows.processes import run_apart
+from flows.processes import StageProcess
 from tasks.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
 PATIENCE = 5  # seconds of silence, after which a stage says that it is still running
+# A stage that leaves a core idle, the later stage that will then have work too, and the slow library of that one.
+FORETELLS = {"features": ("monitor", "evidently"), "evaluate": ("promote", "mlflow.store.tracking.sqlalchemy_store")}
 
 
 def run_stages(workspace: Workspace, target: str | None = None, without: Collection[str] = ()) -> None:
     """Each stage starts when those that it depends on have finished. The first failure is raised."""
     futures: dict[str, PrefectFuture[None]] = {}
+    early: dict[str, StageProcess] = {}
     for name, upstream in graph.plan(workspace, target).items():
         if name not in without:
             # The stamp comes before everything, even where the stages between are left out.
             waited = [futures[stage] for stage in dict.fromkeys([*upstream, "stamp"]) if stage in futures]
             named: Any = _stage.with_options(name=name, task_run_name=name)
-            futures[name] = named.submit(workspace, name, wait_for=waited)
-    for future in futures.values():
-        future.wait()
+            futures[name] = named.submit(workspace, name, partial(_process, workspace, early), wait_for=waited)
+    try:
+        for future in futures.values():
+            future.wait()
+    finally:
+        for process in early.values():
+            process.close()
     for future in futures.values():
         if future.state.is_failed() or future.state.is_crashed():
             future.result()
 
 
+def _process(workspace: Workspace, early: dict[str, StageProcess], name: str) -> StageProcess:
+    if name in FORETELLS:
+        later, library = FORETELLS[name]
+        early[later] = StageProcess(later, workspace, library)
+    return early.pop(name, None) or StageProcess(name, workspace)
+
+
 @task(cache_policy=NO_CACHE, persist_result=False)
-def _stage(workspace: Workspace, name: str) -> None:
+def _stage(workspace: Workspace, name: str, process_for: Callable[[str], StageProcess]) -> None:
     in_prefect, seconds = get_run_logger(), []
 
     def say(message: str) -> None:
@@ -57,7 +72,7 @@ def _stage(workspace: Workspace, name: str) -> None:
         say("running")
         threading.Thread(target=tick, daemon=True).start()
         try:
-            run_apart(name, workspace, say)
+            process_for(name).run(say)
         finally:
             done.set()
         seconds.append(time.perf_counter() - start)

@@ -1,6 +1,7 @@
 """Everything that scoring needs, fitted, stored and registered as one."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ from lendfolio.settings.valuation import ValuationSettings
 from lendfolio.storage import retrieve, store
 from lendfolio.valuation import InvestorRecords, Valuer
 
+PAST_LOANS = 300_000  # at most, for the kernels and the calibration tables: more would not move a curve
 REFERENCE_LOANS = 10_000
 SCORES = pl.Schema(
     {"loan_id": pl.String}
@@ -72,28 +74,27 @@ class Bundle:
         def outcomes(loans: pl.DataFrame, lifetimes: Lifetimes) -> pl.DataFrame:
             earned, variance = cashflows.projected_return(loans, lifetimes, economics)
             seen = {"expected": expected_by_now(loans, lifetimes), "return": earned, "return_variance": variance}
-            return _implied(loans, lifetimes, economics).with_columns(**seen)
+            return _implied(economics, loans, lifetimes).with_columns(**seen)
 
-        past, investors = model.summarise(book, outcomes, out_of_fold=True), None
+        sampled = _past_loans(book)
+        past, investors = model.summarise(sampled, outcomes, out_of_fold=True), None
         if bids is not None and bids["loan_id"].is_in(book["loan_id"].implode()).any():
             fee, lag = economics.service_fee, history.charge_off_lag
             investors = InvestorRecords.of(book, bids, fee, lag, valuation.record_prior_loans)
             past = past.join(investors.past_scores(), "loan_id", "left", maintain_order="left")
         valuer = Valuer.fit(past, valuation.fusion)
 
-        sample = pl.int_range(book.height, eager=True).sample(min(REFERENCE_LOANS, book.height), seed=0)
-        # Scored as if listed today, or the economy of their own day would pass for drift.
-        relisted = book[sample].with_columns(status=pl.lit("listed"), issue_date=pl.lit(None, pl.Date))
-        today = past[sample].update(model.summarise(relisted, lambda *block: _implied(*block, economics)))
-        reference = relisted.select(model.design_.encoder.required)
-        reference = reference.with_columns(today["pd"], expected_return=valuer.predict(today)[0])
+        sample = pl.int_range(past.height, eager=True).sample(min(REFERENCE_LOANS, past.height), seed=0)
+        reference = _reference(model, economics, valuer, sampled[sample], past[sample])
         arrears = book.filter(pl.col("status") == "late").select(
             "loan_id", "months_paid", "months_behind", "default_chance"
         )
         return cls(model, economics, valuer, investors, reference, arrears), past
 
     def with_card(self, book: pl.DataFrame, past: pl.DataFrame, validation: dict[str, Any]) -> Self:
-        card = model_card(self.model, book, past, validation)
+        card = model_card(
+            self.model, book, _past_loans(book).hstack(past.select("pd", "expected", "return")), validation
+        )
         valuation = {"fusion": self.valuer.fusion, "sources": self.valuer.summary(), **vars(self.economics)}
         return replace(self, card=card | {"valuation": valuation})
 
@@ -106,7 +107,7 @@ class Bundle:
         self, listings: pl.DataFrame, bids: pl.DataFrame | None = None, out_of_fold: bool = False
     ) -> pl.DataFrame:
         """The number that each source of information gives each listing."""
-        figures = self.model.summarise(listings, lambda *block: _implied(*block, self.economics), out_of_fold)
+        figures = self.model.summarise(listings, partial(_implied, self.economics), out_of_fold)
         if self.investors is None or bids is None:
             return figures
         return figures.join(self.investors.scores(listings, bids), "loan_id", "left", maintain_order="left")
@@ -142,6 +143,21 @@ class Bundle:
         return cls(**state)
 
 
-def _implied(loans: pl.DataFrame, lifetimes: Lifetimes, economics: Economics) -> pl.DataFrame:
+def _past_loans(book: pl.DataFrame) -> pl.DataFrame:
+    return book if book.height <= PAST_LOANS else book.sample(PAST_LOANS, seed=0)
+
+
+def _reference(
+    model: DefaultModel, economics: Economics, valuer: Valuer, loans: pl.DataFrame, past: pl.DataFrame
+) -> pl.DataFrame:
+    """The loans are scored as if listed today, or the economy of their own day would pass for drift."""
+    relisted = loans.with_columns(status=pl.lit("listed"), issue_date=pl.lit(None, pl.Date))
+    today = past.update(model.summarise(relisted, partial(_implied, economics)))
+    return loans.select(model.design_.encoder.required).with_columns(
+        today["pd"], expected_return=valuer.predict(today)[0]
+    )
+
+
+def _implied(economics: Economics, loans: pl.DataFrame, lifetimes: Lifetimes) -> pl.DataFrame:
     mean, variance = cashflows.implied_return(loans, lifetimes, economics)
     return loans.select("loan_id", pd=lifetimes.pd, implied_return=mean, implied_variance=variance)

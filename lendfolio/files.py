@@ -62,7 +62,8 @@ def write_json(content: Any, path: Path) -> None:
 
 def write_parquet(table: pl.DataFrame, path: Path) -> None:
     with replacing(path) as draft:
-        table.rechunk().write_parquet(draft, compression="lz4")
+        # With a fixed size of row group, the bytes do not depend on how the table was put together.
+        table.write_parquet(draft, compression="lz4", row_group_size=100_000)
 
 
 def write_csv(table: pl.DataFrame, path: Path) -> None:

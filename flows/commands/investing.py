@@ -96,7 +96,7 @@ def invest(
         describe(chosen.summary),
         describe_outlook(extras["outlook"]) if list_id else None,
         REMEMBERED if holdings and path else None,
-        output and f"Wrote {output}.",
+        f"Wrote {output}." if output else None,
         list_id and f"This is order list {list_id}. Once it is placed, say so: lendfolio orders placed {list_id}",
     )
 
@@ -169,7 +169,7 @@ def _from_scores(path: Path, holdings: Path | None, data: dict[str, Any], option
 
     wanted, settings = with_options(None, options), DataSettings(**data)
     needed = {"loan_id": pl.String} | dict.fromkeys(("expected_return", "risk", "available"), pl.Float64)
-    optional = {"pd": pl.Float64, "term_months": pl.Int32, "interest_rate": pl.Float64}
+    optional: dict[str, Any] = {"pd": pl.Float64, "term_months": pl.Int32, "interest_rate": pl.Float64}
     optional |= dict.fromkeys(("grade", "purpose", "state", "review_status", "reasons", "flags"), pl.String)
     optional |= dict.fromkeys(("expiry_date", "snapshot_date"), pl.Date)
     scores = read_table(path, needed, optional, settings)

@@ -99,9 +99,8 @@ def _crown(action: str, number: int | None, why: str, as_json: bool) -> None:
 
     workspace, registry = _registry()
     with workspace.locked(patience=600):
-        if number is not None:
-            version = registry.version(number)
-        elif not (version := registry.predecessor() if action == "rolled back" else registry.aliased("challenger")):
+        usual = registry.predecessor if action == "rolled back" else lambda: registry.aliased("challenger")
+        if not (version := usual() if number is None else registry.version(number)):
             raise SettingsError("There is no challenger. Name a version from `lendfolio models list`.")
         if version == registry.aliased("champion"):
             raise SettingsError(f"Version {version.number} is the champion already. See `lendfolio models list`.")

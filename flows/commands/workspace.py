@@ -39,11 +39,16 @@ def demo(folder: Path, as_json: bool) -> None:
 @json_option
 def init(folder: Path, mapping: Path | None, as_of: Any, data: dict[str, Any], as_json: bool, **files: Any) -> None:
     """Make a workspace in DIR, with copies of the files."""
+    from contextlib import chdir
+
+    from flows.graph import track_raw_files
     from lendfolio.settings.data import DataSettings
     from tasks.workspace.create import create
 
     given = DataSettings(**data).model_dump(mode="json", exclude_defaults=True)
     workspace = create(folder, files, mapping, data=given, history={"as_of": str(as_of.date())} if as_of else {})
+    with chdir(workspace.root):
+        track_raw_files(workspace)
     next_step = (
         f"Set your budget and target in {folder / 'params.yaml'}, go into the folder, and start `lendfolio run`."
     )

@@ -1,5 +1,6 @@
 """Today's listings against the history that the model learnt from."""
 
+import math
 import warnings
 from typing import Any
 
@@ -32,8 +33,9 @@ def drift(
         reason = f"Drift takes {MIN_ROWS} listings to judge, and there are {listings.height}."
         return {"verdict": "too little data", "reason": reason, "columns": []}
 
-    columns = []
-    for name, (p_value, distance) in _evidently(reference.select(names), listings.select(names)).items():
+    columns: list[dict[str, Any]] = []
+    for name in names:
+        p_value, distance = _evidently(reference[name], listings[name])
         before, now = (_typical(table[name]) for table in (reference, listings))
         columns.append(
             {
@@ -54,38 +56,29 @@ def drift(
     return {"verdict": "drifted" if is_wide else "stable", "reason": reason, "columns": columns}
 
 
-def _evidently(reference: pl.DataFrame, listings: pl.DataFrame) -> dict[str, tuple[float, float]]:
-    from evidently import DataDefinition, Dataset, Report
-    from evidently.metrics import ValueDrift
+def _evidently(reference: pl.Series, listings: pl.Series) -> tuple[float, float]:
+    """The p-value and the distance. Evidently's tests are called alone: its report takes ten times as long to draw."""
+    from evidently.legacy.calculations.stattests import get_stattest
+    from evidently.legacy.core import ColumnType
 
-    categories = reference.select(pl.col(pl.String)).columns
-    numbers = [name for name in reference.columns if name not in categories]
-    for name in categories:
-        reference, listings = _pool_rare_levels(reference, listings, name)
-    definition = DataDefinition(numerical_columns=numbers, categorical_columns=categories)
-    report = Report(
-        [
-            ValueDrift(column=name, method=method)
-            for name in reference.columns
-            for method in METHODS["category" if name in categories else "number"]
-        ]
-    )
+    is_category = reference.dtype == pl.String
+    kind = ColumnType.Categorical if is_category else ColumnType.Numerical
+    sides = _pool_rare_levels(reference, listings) if is_category else (reference, listings)
+    before, now = (side.drop_nulls().to_pandas() for side in sides)
     with warnings.catch_warnings(action="ignore"):
-        snapshot = report.run(*(Dataset.from_pandas(table.to_pandas(), definition) for table in (listings, reference)))
-    values = pl.Series([float(metric["value"]) for metric in snapshot.dict()["metrics"]]).to_numpy().reshape(-1, 2)
+        p_value, distance = (
+            float(get_stattest(before, now, kind, method)(before, now, kind, None).drift_score)
+            for method in METHODS["category" if is_category else "number"]
+        )
     # A column with one value on both sides has no test statistic, and has not moved.
-    return {
-        name: (p if p == p else 1.0, d if d == d else 0.0)
-        for name, (p, d) in zip(reference.columns, values.tolist(), strict=True)
-    }
+    return 1.0 if math.isnan(p_value) else p_value, 0.0 if math.isnan(distance) else distance
 
 
-def _pool_rare_levels(reference: pl.DataFrame, listings: pl.DataFrame, name: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _pool_rare_levels(reference: pl.Series, listings: pl.Series) -> tuple[pl.Series, ...]:
     """A chi-square test needs about five listings to be expected at each level."""
-    shares = reference[name].drop_nulls().rename("level").value_counts(normalize=True)
-    common = shares.filter(pl.col("proportion") * listings.height >= 5)["level"].to_list()
-    pooled = pl.when(pl.col(name).is_in(common)).then(name).otherwise(pl.lit("(rare)")).alias(name)
-    return reference.with_columns(pooled), listings.with_columns(pooled)
+    shares = reference.drop_nulls().rename("level").value_counts(normalize=True)
+    common = shares.filter(pl.col("proportion") * listings.len() >= 5)["level"].to_list()
+    return tuple(side.set(~side.is_in(common).fill_null(False), "(rare)") for side in (reference, listings))
 
 
 def _typical(column: pl.Series) -> str:

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from lendfolio.portfolio.prose import chance
-from lendfolio.portfolio.prose import money
+from lendfolio.portfolio.prose import chance, money
 
 Facts = dict[str, Any]
 

@@ -18,12 +18,11 @@ ERA_Z = 4  # the best of many possible cuts is tested, so the bar is high
 
 
 def model_card(
-    model: DefaultModel, book: pl.DataFrame, past: pl.DataFrame, validation: dict[str, Any]
+    model: DefaultModel, book: pl.DataFrame, judged: pl.DataFrame, validation: dict[str, Any]
 ) -> dict[str, Any]:
-    """`past` holds the book's out-of-fold figures, row for row."""
+    """`judged` is the book, or a sample of a large one, with its out-of-fold `pd`, `expected` and `return`."""
     encoder = model.design_.encoder
-    judged = book.hstack(past.select("pd", "expected", "return"))
-    sample = judged.gather_every(-(-book.height // SAMPLE))
+    sample = judged.gather_every(-(-judged.height // SAMPLE))
     fifth = pl.col("pd").rank("ordinal").cast(pl.Int64).sub(1) * 5 // pl.len() + 1
     return {
         "simulated": is_simulated(book),

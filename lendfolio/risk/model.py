@@ -3,6 +3,7 @@
 import logging
 import zlib
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from lendfolio.risk.encoder import Encoder
 from lendfolio.risk.experts import Experts, hazard_gradient, single_threaded
 from lendfolio.risk.fitting import fit_experts
 from lendfolio.risk.guards import fit_encoder
+from lendfolio.risk.prior import Choice
 from lendfolio.risk.search import search
 from lendfolio.risk.support import Support
 from lendfolio.risk.training_set import TrainingSet
@@ -28,7 +30,7 @@ from lendfolio.risk.training_set import TrainingSet
 log = logging.getLogger(__name__)
 
 BLOCK = 8192
-LONG_FIT = 200_000  # loans
+MEMBER_LOANS = 250_000  # far more than a few hundred weights need
 
 
 class DefaultModel(ClassifierMixin, BaseEstimator):
@@ -68,14 +70,16 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
         self.design_ = Design(encoder, clusters, Clock.of(book))
         self.support_ = Support.of(book, encoder.required, self.exclude_features)
         choice, self.validation_ = search(book, self.design_, self.experts, self.penalty, mapper)
-        data, fold = TrainingSet.of(book, self.design_), self.fold_of(book)
         log.info(f"Chose {choice.experts} experts and a penalty of {choice.penalty:g} on later loans.")
+        # In a large book the members share the other folds out: together they still learn from every loan.
+        reach, fold = np.clip(MEMBER_LOANS * self.folds // book.height, 1, self.folds - 1), self.fold_of(book)
+        shares = (book.filter((fold - index - 1) % self.folds < reach) for index in range(self.folds))
         self.members_ = []
-        for index in range(self.folds):
-            self.members_.append(fit_experts(data.only(fold != index), choice))
-            if book.height > LONG_FIT:
-                log.info(f"Fitted member {index + 1} of {self.folds}.")
-        self.average_loan_ = data.sample(20_000).mean(1).numpy()
+        for member in mapper(partial(_fit_member, self.design_, choice), shares):
+            self.members_.append(member)
+            if book.height > MEMBER_LOANS:
+                log.info(f"Fitted member {len(self.members_)} of {self.folds}.")
+        self.average_loan_ = self.design_.matrix(book.gather_every(-(-book.height // 20_000))).mean(axis=1)
         return self
 
     def fold_of(self, loans: pl.DataFrame) -> np.ndarray:
@@ -137,3 +141,7 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
         weights = zip(torch.tensor(state["features"]), torch.tensor(state["time"]), strict=True)
         model.members_, model.average_loan_ = [Experts(*member) for member in weights], state["average_loan"]
         return model
+
+
+def _fit_member(design: Design, choice: Choice, loans: pl.DataFrame) -> Experts:
+    return fit_experts(TrainingSet.of(loans, design), choice)

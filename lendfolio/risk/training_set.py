@@ -1,6 +1,6 @@
 """A book as tensors, ready to be fitted many times."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -57,12 +57,6 @@ class TrainingSet:
 
     def __len__(self) -> int:
         return sum(len(chunk.cell) for chunk in self.chunks)
-
-    def only(self, rows: np.ndarray) -> Self:
-        """With every other loan's weight set to zero, which copies nothing."""
-        keep = torch.tensor(rows, device=self.curves.device).split([len(chunk.cell) for chunk in self.chunks])
-        chunks = [chunk._replace(weight=chunk.weight * mask) for chunk, mask in zip(self.chunks, keep, strict=True)]
-        return replace(self, chunks=chunks)
 
     def sample(self, most: int) -> Tensor:
         """The design of evenly spaced loans."""

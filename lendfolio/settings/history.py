@@ -15,6 +15,6 @@ class HistorySettings(Settings):
     issued_from: date | None = None
     issued_until: date | None = None
     where: str | None = None
-    charge_off_lag: int = Field(5, ge=1, le=24)
-    late_default_chance: tuple[Chance, ...] = Field((0.35, 0.65, 0.8, 0.9, 0.95), min_length=1)
-    service_fee: float = Field(0.01, ge=0, le=0.2)
+    charge_off_lag: int = Field(default=5, ge=1, le=24)
+    late_default_chance: tuple[Chance, ...] = Field(default=(0.35, 0.65, 0.8, 0.9, 0.95), min_length=1)
+    service_fee: float = Field(default=0.01, ge=0, le=0.2)

@@ -6,9 +6,9 @@ from lendfolio.settings.base import Settings
 class ModelSettings(Settings):
     """The default model. What is left empty is chosen from the book."""
 
-    clusters: int | None = Field(None, ge=1, le=20)
-    experts: int | None = Field(None, ge=1, le=10)
-    penalty: float | None = Field(None, gt=0)
-    folds: int = Field(5, ge=2, le=20)
+    clusters: int | None = Field(default=None, ge=1, le=20)
+    experts: int | None = Field(default=None, ge=1, le=10)
+    penalty: float | None = Field(default=None, gt=0)
+    folds: int = Field(default=5, ge=2, le=20)
     exclude_features: tuple[str, ...] = ()
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)

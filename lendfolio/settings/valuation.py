@@ -7,4 +7,4 @@ from lendfolio.settings.base import Settings
 
 class ValuationSettings(Settings):
     fusion: Literal["residual", "fitted", "correlation"] = "residual"
-    record_prior_loans: float = Field(10, ge=0)
+    record_prior_loans: float = Field(default=10, ge=0)

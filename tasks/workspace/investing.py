@@ -59,7 +59,7 @@ class Basis:
         if not (folder / MANIFEST).exists():
             raise InputError(f"{folder} is missing. A list can be reproduced only in the workspace that made it.")
         state = retrieve(folder)
-        return cls(**state | {"settings": PortfolioSettings(**state["settings"])})
+        return cls(settings=PortfolioSettings(**state.pop("settings")), **state)
 
 
 def held_loans(workspace: Workspace, stakes: pl.DataFrame) -> pl.DataFrame:

@@ -25,20 +25,20 @@ NAME = r"^[\w .-]+$"
 
 class RegistrySettings(Settings):
     tracking_uri: str | None = None
-    name: str = Field("lendfolio", pattern=NAME)
+    name: str = Field(default="lendfolio", pattern=NAME)
     approval: bool = False
 
 
 class OperationsSettings(Settings):
-    name: str | None = Field(None, pattern=NAME)
+    name: str | None = Field(default=None, pattern=NAME)
     orders_schedule: str | None = "0 7 * * *"
     monitor_schedule: str | None = "0 6 * * *"
     timezone: str = "UTC"
-    max_listings_age_days: int = Field(3, ge=0)
-    max_book_age_days: int = Field(75, ge=0)
-    cool_down_days: float = Field(7, ge=0)
+    max_listings_age_days: int = Field(default=3, ge=0)
+    max_book_age_days: int = Field(default=75, ge=0)
+    cool_down_days: float = Field(default=7, ge=0)
     alert_blocks: tuple[str, ...] = ()
-    dask_scheduler: str | None = Field(None, pattern=r"^((tcp|tls)://)?[^/]+:\d+$")
+    dask_scheduler: str | None = Field(default=None, pattern=r"^((tcp|tls)://)?[^/]+:\d+$")
 
     @field_validator("orders_schedule", "monitor_schedule")
     @classmethod

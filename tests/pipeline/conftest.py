@@ -20,7 +20,9 @@ from lendfolio.simulator import Marketplace, Shock, as_lending_club, write_marke
 from tasks.workspace.params import set_params
 
 TRAINED_ON = date(2024, 4, 1)
-MARKET = Marketplace(loans=9000, listings=200, months=48, investors=60, bids_per_loan=4, shock=Shock(date(2024, 5, 1), 2))
+MARKET = Marketplace(
+    loans=9000, listings=200, months=48, investors=60, bids_per_loan=4, shock=Shock(date(2024, 5, 1), 2)
+)
 
 
 class Desk:

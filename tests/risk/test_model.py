@@ -51,7 +51,7 @@ def test_cluster_posteriors_match_scikit_learn(fitted, market):
     mixture.weights_, mixture.means_ = design.clusters.weights, design.clusters.means
     mixture.precisions_cholesky_ = design.clusters.precision_factors
     expected = mixture.predict_proba(encoded[design.clusters.slopes].T.astype(float))
-    assert design.clusters.posteriors(encoded).T == pytest.approx(expected, abs=1e-5)
+    assert pytest.approx(expected, abs=1e-5) == design.clusters.posteriors(encoded).T
 
 
 def test_auc_matches_scikit_learn_with_ties():
@@ -66,7 +66,9 @@ def test_nothing_after_the_as_of_date_changes_a_score(market, quick, seed, as_of
     book, rng = market.book().gather_every(3), np.random.default_rng(seed)
     was_paying = pl.col("last_payment_date") > as_of
     rewritten = book.with_columns(
-        status=pl.when(was_paying).then(pl.Series(rng.choice(["repaid", "defaulted", "late"], book.height))).otherwise("status"),
+        status=pl.when(was_paying)
+        .then(pl.Series(rng.choice(["repaid", "defaulted", "late"], book.height)))
+        .otherwise("status"),
         last_payment_date=pl.when(was_paying).then(date(2024, 6, 1)).otherwise("last_payment_date"),
         **{
             name: pl.when(was_paying).then(pl.Series(rng.uniform(0, 9000, book.height))).otherwise(name)
