@@ -11,7 +11,7 @@ from lendfolio.risk.training_set import TrainingSet
 
 # Standard deviations of the weights, in log hazard. They do not depend on the size of the book, so a small one stays
 # near the prior and a large one overrules it. All experts share one set of weights, and each adds its own offsets.
-SHARED_FEATURES = {"slope": 0.08, "bend": 0.08, "missing": 0.25, "level": 0.25}
+SHARED_FEATURES = {"slope": 0.08, "bend": 0.08, "missing": 0.25, "level": 0.3}
 SHARED_TIME = {"level": 3.0, "age": 0.15, "term": 0.1, "vintage": 0.06, "calendar": 0.25}
 OWN_FEATURES = {"slope": 0.025}
 OWN_TIME = {"level": 1.0, "age": 0.1}
@@ -19,7 +19,7 @@ GATE = {"slope": 0.05, "cluster": 0.2, "constant": 0.5}
 MANY_LEVELS = 20  # a category with more, such as the state, gets half the spread
 
 # Prior means of the default slopes. The platform's rate carries most, which is what a book with few defaults needs.
-LEAN, RATE_LEAN = 0.05, 0.2
+LEAN, RATE_LEAN = 0.08, 0.2
 
 
 class Choice(NamedTuple):

@@ -13,6 +13,7 @@ from lendfolio.valuation.kernel import Kernel
 # Each source, and the column that holds its number.
 SOURCES = {"borrower": "pd", "value": "implied_return", "investors": "composition", "backers": "backing"}
 MIN_PAST_LOANS = 30
+USUAL_CORRECTION = 0.01  # how far the implied return is usually off; a larger correction needs the evidence
 
 
 class Source(NamedTuple):
@@ -45,13 +46,14 @@ class Valuer:
         targets = [outcome, outcome**2 + past["return_variance"].to_numpy()]
         if fusion == "residual":
             targets.append(past["implied_variance"].to_numpy())
+        prior = float(outcome.var()) / USUAL_CORRECTION**2 if fusion == "residual" else 0.0
         level, found, held_out = float(outcome.mean()), {}, []
         for name in sources:
             x, known = _numbers(past, name)
             if known.sum() < min(MIN_PAST_LOANS, past.height):
                 continue
             seen = np.column_stack(targets)[known]
-            kernel = Kernel.fit(x[known], seen)
+            kernel = Kernel.fit(x[known], seen, prior=prior)
             correlation = (
                 np.corrcoef(x[known], earned[known])[0, 1] if np.ptp(x[known]) and np.ptp(earned[known]) else 0
             )

@@ -25,9 +25,10 @@ class Kernel:
     bandwidth: float
     nodes: Floats
     sums: Floats  # nodes × (1 + targets): the loans at each node, then the sum of each target
+    prior: float = 0.0  # average loans that stand beside every x, so that a few neighbours' luck counts for little
 
     @classmethod
-    def fit(cls, x: Floats, targets: Floats, bandwidth: float | None = None) -> Self:
+    def fit(cls, x: Floats, targets: Floats, bandwidth: float | None = None, prior: float = 0.0) -> Self:
         """`targets` is loans × targets. The bandwidth is chosen for the first."""
         bandwidth = bandwidth or choose_bandwidth(x, targets[:, 0])
         ordered = np.sort(x)
@@ -41,16 +42,18 @@ class Kernel:
             np.bincount(below, y * (1 - above), nodes.size) + np.bincount(below + 1, y * above, nodes.size + 1)[:-1]
             for y in (1, *targets.T)
         ]
-        return cls(float(bandwidth), nodes, np.column_stack(sums))
+        return cls(float(bandwidth), nodes, np.column_stack(sums), prior)
 
     def predict(self, x: Floats) -> Floats:
-        """Loans × targets. Far from every past loan, it tends to the nearest ones' mean."""
-        return self._smooth(x)[:, 1:]
+        """Loans × targets. Far from every past loan, it tends to the nearest ones' mean, or with a prior to all."""
+        smooth, totals = self._smooth(x), self.sums.sum(axis=0)
+        doubt = self.prior / (smooth[:, :1] + self.prior) if self.prior else 0
+        return smooth[:, 1:] + doubt * (totals[1:] / totals[0] - smooth[:, 1:])
 
     def leave_one_out(self, x: Floats, targets: Floats) -> Floats:
         """What each of the fitted loans would get from the others. One with no neighbours gets the overall mean."""
         smooth = self._smooth(x)
-        mass, stray = smooth[:, :1], 0.01
+        mass, stray = smooth[:, :1], max(self.prior, 0.01)
         return (mass * smooth[:, 1:] - targets + stray * targets.mean(axis=0)) / (np.maximum(mass - 1, 0) + stray)
 
     def _smooth(self, x: Floats) -> Floats:

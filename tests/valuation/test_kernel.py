@@ -65,3 +65,9 @@ def test_identical_loans_and_very_distant_listings_get_the_mean():
     kernel = Kernel.fit(np.full(4, 0.2), np.array([[0.1], [0.1], [-0.3], [0.1]]))
     assert kernel.predict(np.array([0.2, 1e6]))[:, 0] == pytest.approx([0, 0])
     assert kernel.predict(np.array([])).shape == (0, 1)
+
+
+def test_a_prior_keeps_a_few_lucky_neighbours_from_setting_the_value():
+    x, y = np.r_[np.zeros(997), 5, 5, 5], np.r_[np.zeros(997), 1, 1, 1]
+    kernel = Kernel.fit(x, y[:, None], bandwidth=0.1, prior=200)
+    assert kernel.predict(np.array([5.0]))[0, 0] == pytest.approx((3 + 200 * 0.003) / 203)
