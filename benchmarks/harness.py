@@ -43,7 +43,7 @@ def timed(step: Callable[[], Any], repeats: int = 1) -> Timing:
 
     def watch() -> None:
         nonlocal peak
-        while not done.wait(0.1):
+        while not done.wait(0.25):
             peak = max(peak, _memory())
 
     watcher = threading.Thread(target=watch)
@@ -64,7 +64,9 @@ def _memory() -> int:
     total, me = 0, psutil.Process()
     for process in [me, *me.children(recursive=True)]:
         with suppress(psutil.Error):
-            total += process.memory_info().rss
+            # Forked processes share pages, which their resident sizes would count several times.
+            usage = process.memory_info() if process is me else process.memory_full_info()
+            total += getattr(usage, "pss", usage.rss)
     return total
 
 

@@ -47,7 +47,7 @@ def _closed_book(loans: int) -> pl.DataFrame:
 def _compare(whole: pl.DataFrame, size: str) -> list[Row]:
     whole, held_out = whole.sort("issue_date", maintain_order=True), min(whole.height // 3, MOST_HELD_OUT)
     book, later = whole.head(-held_out), whole.tail(held_out)
-    repeats, encoder = 3 if book.height < 200_000 else 1, Encoder.fit(book)
+    repeats, encoder = 7 if book.height < 50_000 else 3 if book.height < 200_000 else 1, Encoder.fit(book)
     clusters, clustering = _cluster(book, later, encoder, repeats)
     design = Design(encoder, clusters, Clock.of(book))
 

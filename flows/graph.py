@@ -32,7 +32,9 @@ def _run_command(stage: Any, **options: Any) -> None:
         return _run_in_shell(stage, **options)
     _turn.release()
     try:
-        return execute() if stage.cmd == f"lendfolio stage {stage.name}" else _run_in_shell(stage, **options)
+        if stage.cmd == f"lendfolio stage {stage.name}":
+            return execute()
+        return _run_in_shell(stage, run_env={"PYTHONSAFEPATH": ""})  # a stage that the user added imports as usual
     finally:
         _turn.acquire()
 

@@ -15,9 +15,11 @@ from lendfolio.risk.card import model_card
 from lendfolio.risk.metrics import expected_by_now
 from lendfolio.risk.model import DefaultModel
 from lendfolio.risk.reasons import reasons
+from lendfolio.risk.support import OUTSIDE
 from lendfolio.settings.history import HistorySettings
 from lendfolio.settings.model import ModelSettings
 from lendfolio.settings.valuation import ValuationSettings
+from lendfolio.simulator import simulated_rows
 from lendfolio.storage import retrieve, store
 from lendfolio.valuation import InvestorRecords, Valuer
 
@@ -123,9 +125,12 @@ class Bundle:
     def score(self, listings: Any, bids: Any = None) -> pl.DataFrame:
         """As `value`, with each listing's `cluster`, `reasons` and `flags`."""
         scores = self.value(listings, bids)
+        flags = self.model.support_.flags(scores)
+        if self.card.get("simulated"):
+            flags = flags.set(~simulated_rows(scores), f"{OUTSIDE}this loan is real (the history is simulated)")
         return scores.with_columns(
             reasons(self.model.design_.encoder.table(scores), self.model.effects(scores)),
-            self.model.support_.flags(scores),
+            flags,
             cluster=self.model.cluster_of(scores),
             available=pl.coalesce("available", "amount"),
         )

@@ -7,11 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from lendfolio.bundle import SCORES, Bundle
-from lendfolio.errors import InputError
 from lendfolio.files import defused, replacing
 from lendfolio.parallel import Mapper
 from lendfolio.reading import DataSettings, Reading, check_quarantine, stream_loans
-from lendfolio.simulator import is_simulated
 
 BATCH = 20_000
 
@@ -21,11 +19,6 @@ def score_reading(bundle: Bundle, reading: Reading, bids: pl.DataFrame | None = 
     listings = reading.loans.with_columns(status=pl.lit("listed"))
     if listings.is_empty():
         return listings.with_columns(SCORES.to_frame())
-    if bundle.card.get("simulated") and not is_simulated(listings):
-        raise InputError(
-            "The champion learnt from simulated loans, and these listings are real. "
-            "Put a real loan book in data/raw/loans and run the pipeline."
-        )
     return pl.concat(bundle.score(batch, bids) for batch in listings.iter_slices(BATCH))
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from lendfolio.errors import InputError
 from lendfolio.files import write_json
 from lendfolio.reading import Reading
-from lendfolio.simulator import is_simulated, simulated_rows
+from lendfolio.simulator import simulated_rows
 from tasks.workspace import Workspace
 from tasks.workspace.raw import log_accounts, validated
 
@@ -14,9 +14,9 @@ COUNTS = ("rows_read", "loans_kept", "rows_quarantined", "lines_skipped")
 
 def run(workspace: Workspace) -> None:
     reading = validated(workspace, Reading.load(workspace.data / "ingested"))
-    if is_simulated(reading.loans) and not simulated_rows(reading.loans).all():
-        name = reading.loans.filter(simulated_rows(reading.loans))["source_file"][0]
-        raise InputError(f"{name} holds simulated loans, which must not mix with real ones. Remove it from data/raw.")
+    simulated = set(reading.loans["source_file"].filter(simulated_rows(reading.loans)).unique())
+    if 0 < len(simulated) < reading.loans["source_file"].n_unique():
+        raise InputError(f"{min(simulated)} is simulated, and must not mix with real loans. Remove it from data/raw.")
     # Without its file's name, a book that is only renamed retrains nothing.
     replace(reading, loans=reading.loans.drop("source_file", "source_row")).save(workspace.loans.parent)
     write_json({name: reading.summary[name] for name in COUNTS}, workspace.metrics / "data.json")

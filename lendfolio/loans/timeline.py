@@ -63,14 +63,12 @@ def observe(loans: pl.DataFrame, settings: HistorySettings | None = None) -> pl.
     is_late = pl.col("status") == "late"
     missed = pl.max_horizontal(1, month("observed_until") - _last_paid_month(), (pl.col("days_late") + 29) // 30)
     chances = dict(enumerate((0.0, *settings.late_default_chance)))
+    late_chance = pl.col("months_behind").replace_strict(chances, default=settings.late_default_chance[-1])
+    # Products, because `when` cuts its result into other chunks, and polars would then copy the whole book.
     return book.with_columns(
         months_paid=(_last_paid_month() - month("issue_date")).clip(lower_bound=0),
-        months_behind=pl.when(is_late).then(missed).otherwise(0).cast(pl.Int32),
-    ).with_columns(
-        default_chance=pl.when(pl.col("status") == "defaulted")
-        .then(1.0)
-        .otherwise(pl.col("months_behind").replace_strict(chances, default=settings.late_default_chance[-1]))
-    )
+        months_behind=(missed * is_late).cast(pl.Int32),
+    ).with_columns(default_chance=late_chance + (pl.col("status") == "defaulted"))
 
 
 def as_table(loans: Any) -> pl.DataFrame:

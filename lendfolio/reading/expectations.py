@@ -23,7 +23,8 @@ def in_great_expectations(loans: pl.DataFrame, rules: list[Rule]) -> list[pl.Ser
         else ExpectColumnValuesToNotBeNull(column=rule.reason)
         for rule in rules
     ]
-    values = loans.lazy().select(rule.value.alias(rule.reason) for rule in rules).collect()
+    # Great Expectations checks a column of any other type cell by cell, in Python.
+    values = loans.lazy().select(rule.value.cast(pl.Float64).alias(rule.reason) for rule in rules).collect()
     table = pd.DataFrame({column.name: column.to_numpy() for column in values}, copy=False)
     batch = context.data_sources.add_pandas("loans").read_dataframe(table)
 

@@ -40,8 +40,10 @@ class Clock:
     @classmethod
     def of(cls, book: pl.DataFrame) -> Self:
         issued = month("issue_date")
-        seen = book.filter(MONTHS_SEEN > 0).select(a=issued.min(), b=issued.max(), c=(issued + MONTHS_SEEN).max())
-        return cls(*seen.row(0))
+        seen = (
+            book.lazy().filter(MONTHS_SEEN > 0).select(a=issued.min(), b=issued.max(), c=(issued + MONTHS_SEEN).max())
+        )
+        return cls(*seen.collect().row(0))
 
     @property
     def is_live(self) -> bool:

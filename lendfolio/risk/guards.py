@@ -26,7 +26,7 @@ def fit_encoder(
 
 
 def require_evidence(book: pl.DataFrame) -> None:
-    seen = book.filter(metrics.WINDOW > 0)
+    seen = book.select(pl.col("default_chance").filter(metrics.WINDOW > 0))
     defaults = float(seen["default_chance"].sum())
     if seen.height < MIN_LOANS or min(defaults, seen.height - defaults) < MIN_DEFAULTS:
         raise ModelError(
@@ -39,8 +39,7 @@ def require_evidence(book: pl.DataFrame) -> None:
 def refuse_leaks(book: pl.DataFrame, encoder: Encoder) -> None:
     """Stop if one feature tells who defaulted, as only a figure written after the event could."""
     # Among closed loans of a live book, recent features would look prophetic, because early defaults close first.
-    seen = book.filter(metrics.WINDOW > 0)
-    seen = seen.gather_every(-(-seen.height // SAMPLE))
+    seen = book.gather_every(-(-book.height // SAMPLE)).filter(metrics.WINDOW > 0)
     defaulted = seen["default_chance"].to_numpy()
     half = np.arange(seen.height) % 2
     table = encoder.table(seen)

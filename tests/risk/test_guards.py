@@ -39,6 +39,11 @@ def test_training_uses_only_what_the_listings_have(fitted, market, quick):
     assert bundle.score(listings)["pd"].is_between(0, 1).all()
 
 
+def test_a_model_of_simulated_loans_flags_real_ones(fitted, market):
+    real = market.open_listings().with_columns(pl.col("loan_id").str.strip_prefix("sim-"))
+    assert fitted.score(real)["flags"].str.starts_with("outside the history").all()
+
+
 def test_real_joint_applications_and_high_debt_ratios_are_flagged(real_data, quick):
     book, listings = (
         read_loans(real_data / "lendingclub" / name).loans for name in ("loans_2007_2011.csv.gz", "listings_2017.csv")
