@@ -36,7 +36,7 @@ def test_the_investing_examples_run(desk):
     desk.lendfolio("score", "listings.csv", "-o", "scores.csv")
     for words in commands("docs/investing.md"):
         desk.lendfolio(*words)
-    assert desk.spent == 5000 == desk.lendfolio("orders", "list", "--json")[1]["placed"]
+    assert sum(listed["placed"] for listed in desk.lendfolio("orders", "list", "--json")) == 5000
 
 
 def test_the_parameters_example_is_valid(desk):

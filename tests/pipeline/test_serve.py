@@ -74,7 +74,11 @@ def test_degraded_data_leads_to_a_new_champion_and_new_orders(desk, page):
         assert (desk.spent, desk.facts["champion"]["version"], desk.read("params.yaml")) == (1000, 2, params)
 
         page.goto(f"{origin}/v2/runs/flow-run/{run}")
-        page.get_by_text("orders for $1,000").first.wait_for()
+        page.get_by_text("Beginning flow run").first.wait_for()
+        artifacts = api.post("/artifacts/filter", json={"artifacts": {"flow_run_id": {"any_": [run]}}}).json()
+        orders = next(artifact["id"] for artifact in artifacts if artifact["key"] == "lendfolio-orders")
+        page.goto(f"{origin}/v2/artifacts/artifact/{orders}")
+        page.get_by_text("Put $1,000 into").first.wait_for()
         assert all(url.startswith((origin, "data:", "blob:")) for url in page.requests)
 
         assert api.get("/health", headers={"Host": "elsewhere.example"}).status_code == 400
