@@ -15,7 +15,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 SCRIPTS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
-COMMANDS = {"demo": ["lendfolio", "demo"], "test": ["pytest", "-n", "2", "--dist", "worksteal"], "install": ["lendfolio", "--version"]}
+COMMANDS = {
+    "demo": ["lendfolio", "demo"],
+    "test": ["pytest", "-n", "2", "--dist", "worksteal"],
+    "install": ["lendfolio", "--version"],
+}
 
 
 def install() -> None:

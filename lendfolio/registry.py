@@ -183,11 +183,15 @@ class Registry:
             with replacing(self.database) as draft:
                 _create_database(draft)
         uri = self.tracking_uri or _sqlite_uri(self.database)
-        return MlflowClient(uri, uri)
+        try:
+            return MlflowClient(uri, uri)
+        except ImportError as error:
+            raise SettingsError(f"registry.tracking_uri needs a database driver ({error}). Install it.") from None
 
     def _log_run(self, card: dict[str, Any], bundle: Path) -> str:
         experiment = self.client.get_experiment_by_name(self.name)
-        location = None if self.tracking_uri else (self.folder / "artifacts").as_uri()
+        is_server = str(self.tracking_uri).startswith("http")  # which has a store of its own for files
+        location = None if is_server else (self.folder / "artifacts").as_uri()
         experiment_id = experiment.experiment_id if experiment else self.client.create_experiment(self.name, location)
         run: str = self.client.create_run(experiment_id).info.run_id
         for section, settings in card.get("settings", {}).items():

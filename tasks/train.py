@@ -1,11 +1,15 @@
 """Choose the experts' settings on later loans, and fit the ensemble."""
 
+import logging
+
 from lendfolio.risk.clusters import Clusters
 from lendfolio.risk.encoder import Encoder
 from lendfolio.risk.model import DefaultModel
 from lendfolio.storage import retrieve, store
 from tasks.workspace import Workspace
 from tasks.workspace.book import training_book
+
+log = logging.getLogger(__name__)
 
 
 def run(workspace: Workspace) -> None:
@@ -14,3 +18,4 @@ def run(workspace: Workspace) -> None:
     model = DefaultModel(**dict(workspace.params.model))
     model.fit_ensemble(training_book(workspace), encoder, clusters, workspace.mapper)
     store({"model": model.state(), "validation": model.validation_}, workspace.models / "experts")
+    log.info("Experts: {experts}. Penalty: {penalty:g}.".format(**model.validation_))

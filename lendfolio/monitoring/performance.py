@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from lendfolio.loans.timeline import first_day, month
 from lendfolio.monitoring.loan_months import loan_months, running_after
 from lendfolio.risk import metrics
+from lendfolio.risk.clock import STEP
 from lendfolio.settings.monitoring import MonitoringSettings
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 LONGEST_WINDOW = 12  # months
 MIN_EXPECTED = 10  # defaults; with fewer, the normal approximation fails
-LEVEL_ERROR = 0.04  # how well even a right model knows the level of its hazards
+LEVEL_ERRORS = (0.03, 0.08)  # the least and the most by which even a right model misses the level of its hazards
 POWER = 0.8
 
 
@@ -40,11 +41,16 @@ def performance(bundle: "Bundle", book: pl.DataFrame, settings: MonitoringSettin
         return result | {"verdict": "too little data", "reason": "No month has been seen since the model was trained."}
 
     months = loan_months(bundle.model, book, after)
-    checks = [*_default_counts(months, now), *_fit(months), *_roll_rates(bundle.arrears, book, now - cut_off)]
+    # A model takes its level from about one step of the calendar, so it is as unsure as a count of that step's defaults.
+    slack = float(
+        np.clip((STEP * months["hazard"].to_numpy().sum() / months["month"].n_unique()) ** -0.5, *LEVEL_ERRORS)
+    )
+    rolls = _roll_rates(bundle.arrears, book, now - cut_off, slack)
+    checks = [*_default_counts(months, now, slack), *_fit(months, slack), *rolls]
     # The checks share one budget of false alarms.
     bar = -ndtri(settings.significance / (2 * max(len(checks), 1)))
     rows = [_judged(check, bar, settings.material) for check in checks]
-    whole = _count("", months)
+    whole = _count("", months, slack)
     detectable = (bar + ndtri(POWER)) * whole.error / whole.expected
     ages = months.group_by(age=(pl.col("age") - 1) // 3 * 3 + 1).agg(
         observed=pl.sum("defaulted"), expected=pl.sum("hazard")
@@ -82,16 +88,16 @@ def _judged(check: Check, bar: float, material: float) -> dict[str, Any]:
     }
 
 
-def _count(name: str, months: pl.DataFrame) -> Check:
+def _count(name: str, months: pl.DataFrame, slack: float) -> Check:
     observed, expected, squares = months.select(
         pl.sum("defaulted"), pl.sum("hazard"), squares=(pl.col("defaulted") ** 2).sum()
     ).row(0)
     # Late loans are many small events, which vary less than a few whole ones. Counts are skewed, hence the mean.
     variance = (squares + 1) / (observed + 1) * (expected + max(observed, expected)) / 2
-    return Check(name, observed, expected, float(np.sqrt(variance + (LEVEL_ERROR * expected) ** 2)), 0)
+    return Check(name, observed, expected, float(np.sqrt(variance + (slack * expected) ** 2)), 0)
 
 
-def _default_counts(months: pl.DataFrame, now: int) -> Iterator[Check]:
+def _default_counts(months: pl.DataFrame, now: int, slack: float) -> Iterator[Check]:
     """A recent change, or one in new loans alone, would be diluted in the whole window."""
     windows = {
         "defaults": pl.lit(True),
@@ -100,13 +106,13 @@ def _default_counts(months: pl.DataFrame, now: int) -> Iterator[Check]:
     }
     sizes = set()
     for name, window in windows.items():
-        check = _count(name, part := months.filter(window))
+        check = _count(name, part := months.filter(window), slack)
         if part.height not in sizes and check.expected >= MIN_EXPECTED:
             sizes.add(part.height)
             yield check
 
 
-def _fit(months: pl.DataFrame) -> Iterator[Check]:
+def _fit(months: pl.DataFrame, slack: float) -> Iterator[Check]:
     """Ranking and likelihood, against what they would be on these very loans if the hazards were true."""
     defaulted, hazard = months["defaulted"].to_numpy(), months["hazard"].to_numpy()
     if min(defaulted.sum(), hazard.sum()) < MIN_EXPECTED:
@@ -115,15 +121,15 @@ def _fit(months: pl.DataFrame) -> Iterator[Check]:
     error = metrics.auc_error(due, defaulted.sum(), months.height)
     yield Check("ranking (Gini)", 2 * metrics.auc(defaulted, hazard) - 1, 2 * due - 1, 2 * error, -1)
     loss, loss_due = (metrics.log_losses(outcome, hazard).sum() for outcome in (defaulted, hazard))
-    variance = hazard * (1 - hazard) @ np.log(hazard / (1 - hazard)) ** 2 + (LEVEL_ERROR * loss_due) ** 2
+    variance = hazard * (1 - hazard) @ np.log(hazard / (1 - hazard)) ** 2 + (slack * loss_due) ** 2
     yield Check("log loss", float(loss), float(loss_due), float(np.sqrt(variance)), 1)
 
 
-def _roll_rates(arrears: pl.DataFrame, book: pl.DataFrame, months_since: int) -> Iterator[Check]:
+def _roll_rates(arrears: pl.DataFrame, book: pl.DataFrame, months_since: int, slack: float) -> Iterator[Check]:
     """Of the loans that were late when the model was trained, how many have not paid since."""
     then = arrears.join(book.select("loan_id", now="default_chance", paid_now="months_paid"), "loan_id")
     chance = then["default_chance"].to_numpy()
     if months_since > 0 and chance.sum() >= MIN_EXPECTED:
         rolled = then.filter(pl.col("paid_now") == pl.col("months_paid"))["now"].to_numpy().sum()
-        error = np.sqrt(chance @ (1 - chance) + (LEVEL_ERROR * chance.sum()) ** 2)
+        error = np.sqrt(chance @ (1 - chance) + (slack * chance.sum()) ** 2)
         yield Check("late loans rolling to default", float(rolled), float(chance.sum()), float(error), 1)

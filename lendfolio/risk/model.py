@@ -70,7 +70,6 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
         self.design_ = Design(encoder, clusters, Clock.of(book))
         self.support_ = Support.of(book, encoder.required, self.exclude_features)
         choice, self.validation_ = search(book, self.design_, self.experts, self.penalty, mapper)
-        log.info(f"Chose {choice.experts} experts and a penalty of {choice.penalty:g} on later loans.")
         # In a large book the members share the other folds out: together they still learn from every loan.
         reach, fold = np.clip(MEMBER_LOANS * self.folds // book.height, 1, self.folds - 1), self.fold_of(book)
         shares = (book.filter((fold - index - 1) % self.folds < reach) for index in range(self.folds))
