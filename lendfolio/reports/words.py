@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from lendfolio.portfolio.prose import chance, money
+from lendfolio.portfolio.prose import chance, counted, money
 
 Facts = dict[str, Any]
+
+FEW_DEFAULTS = 100  # with fewer, the default rate itself is not known within a tenth
 
 
 def headline(facts: Facts) -> list[str]:
@@ -19,8 +21,10 @@ def advice(facts: Facts) -> list[str]:
 def cautions(facts: Facts) -> list[str]:
     listings, monitor, sentences = facts["listings"], facts["monitor"], []
     if listings["outside"]:
-        fate = "may be bought" if facts["portfolio"]["settings"]["keep_flagged"] else "are left out"
-        sentences.append(f"{listings['outside']:,} of the listings are unlike anything in the history, and {fate}.")
+        fate = "Yet they may be bought" if facts["portfolio"]["settings"]["keep_flagged"] else "Those are left out"
+        sentences.append(f"The history has nothing like {listings['outside']:,} of the listings. {fate}.")
+    if (defaults := facts["model"]["statuses"].get("defaulted", 0)) < FEW_DEFAULTS:
+        sentences.append(f"The model learnt from only {counted(defaults, 'default')}, so every figure is rough.")
     if monitor["drift"]["verdict"] == "drifted":
         sentences.append(f"The listings have drifted, so the figures are less sure. {monitor['drift']['reason']}")
     if monitor["performance"]["verdict"] == "degraded":
@@ -61,6 +65,9 @@ def _orders(portfolio: Facts, listings: int) -> list[str]:
         f"If the model is right, the chance of a loss is {chance(usual['chance_of_loss'])}. If defaults double, it is "
         f"{chance(recession['chance_of_loss'])}, and the return {recession['expected_return']:.1%}.",
     ]
+    if summary["placed"]:
+        placed, received = money(summary["placed"]), money(summary["received"])
+        sentences.append(f"This allows for {placed} placed before, from which {received} has come back.")
     if summary["cash_left_reason"]:
         sentences.append(f"{money(summary['cash_left'])} stays in cash: {summary['cash_left_reason']}.")
     return sentences
