@@ -68,8 +68,8 @@ def replay_simulator(seeds: int) -> None:
         caught, old, new = (np.array([result[key] for result in results[name]]) for key in ("caught", "old", "new"))
         print(
             f"{name}: caught within {allowed} months of the first charge-off in"
-            f" {(caught < first_known + allowed).sum()} seeds; months from the change itself {np.sort(caught).tolist()}."
-            " The promoted model is better calibrated"
+            f" {(caught < first_known + allowed).sum()} seeds; months from the change itself"
+            f" {np.sort(caught).tolist()}. The promoted model is better calibrated"
             f" in {(new < old).sum()} seeds: the next {AFTERWARDS} months' defaults are off by {np.nanmean(new):.1%}"
             f" on average, against {np.nanmean(old):.1%}."
         )

@@ -1,13 +1,12 @@
-"""`lendfolio inspect`, and the options that settle how a file is read."""
+"""`lendfolio inspect`."""
 
-import functools
-import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from flows.commands.data_options import data_options
+from flows.commands.output import PATH, json_option, show
 from lendfolio.errors import InputError, SettingsError
 
 if TYPE_CHECKING:
@@ -16,46 +15,16 @@ if TYPE_CHECKING:
     from lendfolio.reading import Draft
 
 SHOWN_ROWS = 20
-FILE = click.Path(dir_okay=False, path_type=Path)
-DATA_OPTIONS: dict[str, dict[str, Any]] = {
-    "snapshot_date": {
-        "type": click.DateTime(["%Y-%m-%d"]),
-        "callback": lambda context, option, moment: moment and moment.date(),
-        "help": "When the newest loan book was taken.",
-    },
-    "date_order": {"type": click.Choice(["day_first", "month_first"]), "help": "How to read 01/02/2024."},
-    "decimal_mark": {"type": click.Choice(["point", "comma"]), "help": "How to read 1.234 and 1,234."},
-    "rate_unit": {"type": click.Choice(["percent", "fraction"]), "help": "How to read an interest rate of 1.5."},
-    "encoding": {"help": "Of text that is neither Unicode nor Western Windows, such as cp1250."},
-    "accept": {
-        "type": click.Choice(["vanished_loans", "falling_payments", "odd_installments"]),
-        "multiple": True,
-        "help": "Go on despite this anomaly.",
-    },
-}
-
-
-def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds the options of `DataSettings`. The command gets those that were given as one dict, `data`."""
-
-    @functools.wraps(command)
-    def gathered(*arguments: Any, **options: Any) -> Any:
-        data = {name: value for name in DATA_OPTIONS if (value := options.pop(name))}
-        return command(*arguments, data=data, **options)
-
-    for name, details in reversed(DATA_OPTIONS.items()):
-        click.option(f"--{name.replace('_', '-')}", **details)(gathered)
-    return gathered
 
 
 @click.command()
-@click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=FILE)
-@click.option("-o", "--output", type=FILE, help="Write the loans here, in the standard columns (.csv or .parquet).")
-@click.option("--quarantine", type=FILE, help="Write every refused row's number and reason here.")
-@click.option("--mapping", type=FILE, help="A YAML file that says what a lender's columns mean.")
-@click.option("--draft", type=FILE, help="Write the mapping drafted for an unknown file here.")
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=PATH)
+@click.option("-o", "--output", type=PATH, help="Write the loans here, in the standard columns (.csv or .parquet).")
+@click.option("--quarantine", type=PATH, help="Write every refused row's number and reason here.")
+@click.option("--mapping", type=PATH, help="A YAML file that says what a lender's columns mean.")
+@click.option("--draft", type=PATH, help="Write the mapping drafted for an unknown file here.")
 @data_options
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@json_option
 def inspect(
     paths: tuple[Path, ...],
     output: Path | None,
@@ -91,10 +60,8 @@ def inspect(
     for content, path in ((table, output), (refused, quarantine)):
         if path:
             (files.write_parquet if path.suffix.lower() == ".parquet" else files.write_csv)(content, path)
-    if as_json:
-        click.echo(json.dumps(summary | {"columns": table.columns, "quarantine": refused.to_dicts()}, indent=2))
-    else:
-        _say([*_described(summary, table, refused), *([f"Wrote {output}"] if output else [])])
+    lines = [*_described(summary, table, refused), *([f"Wrote {output}"] if output else [])]
+    show(as_json, summary | {"columns": table.columns, "quarantine": refused.to_dicts()}, "\n".join(lines))
 
 
 def _with_draft(name: str, drafted: "Draft", path: Path | None, as_json: bool) -> InputError | SettingsError:
@@ -104,10 +71,10 @@ def _with_draft(name: str, drafted: "Draft", path: Path | None, as_json: bool) -
         return SettingsError(f"{path} exists, and a draft would overwrite it. Pass it with --mapping, or name another.")
     if path:
         files.write_text(drafted.text, path)
-    if as_json:
-        click.echo(json.dumps({"file": name, "draft": drafted.text, "still_needed": drafted.still_needed}, indent=2))
-    elif not path:
-        _say(drafted.text.splitlines())
+    if as_json or not path:
+        show(
+            as_json, {"file": name, "draft": drafted.text, "still_needed": drafted.still_needed}, drafted.text.rstrip()
+        )
     place = f"A draft mapping is in {path}" if path else "Save the draft mapping above (--draft does it)"
     needed = "".join(f"\n  Still needed: {need}." for need in drafted.still_needed)
     return InputError(
@@ -162,8 +129,3 @@ def _described(summary: dict[str, Any], table: "pl.DataFrame", refused: "pl.Data
 
 def _span(values: "pl.Series", form: str) -> str:
     return f"{format(values.min(), form)} to {format(values.max(), form)}"
-
-
-def _say(lines: list[str]) -> None:
-    """File names are users' text too, and must not drive the terminal."""
-    click.echo("\n".join("".join(letter if letter.isprintable() else "?" for letter in line) for line in lines))

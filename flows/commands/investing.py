@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from flows.commands.inspect import data_options
-from flows.commands.output import INPUT, OUTPUT, json_option, refuse_overwrite, show, table
+from flows.commands.data_options import data_options
+from flows.commands.output import INPUT, PATH, json_option, refuse_overwrite, show, table
 from flows.commands.portfolio_options import portfolio_options, with_options
 from lendfolio.errors import SettingsError
 
@@ -25,7 +25,7 @@ holdings_option = click.option("--holdings", type=INPUT, help="All that was boug
 
 @click.command()
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=INPUT)
-@click.option("-o", "--output", type=OUTPUT, required=True, help="The CSV file to write.")
+@click.option("-o", "--output", type=PATH, required=True, help="The CSV file to write.")
 @bids_option
 @data_options
 @json_option
@@ -58,7 +58,7 @@ def score(paths: tuple[Path, ...], output: Path, bids: tuple[Path, ...], data: d
 @click.option(
     "--scores", type=INPUT, help="In place of FILE and a workspace: loan_id, expected_return, risk, available."
 )
-@click.option("-o", "--output", type=OUTPUT, help="The CSV file to write the orders to.")
+@click.option("-o", "--output", type=PATH, help="The CSV file to write the orders to.")
 @holdings_option
 @bids_option
 @portfolio_options

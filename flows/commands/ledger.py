@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from flows.commands.investing import REMEMBERED, holdings_option, orders_table, read_holdings
-from flows.commands.output import OUTPUT, json_option, show, table
+from flows.commands.output import PATH, json_option, show, table
 from lendfolio.errors import LendfolioError, SettingsError
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def list_orders(as_json: bool) -> None:
 
 @orders.command("show")
 @id_argument
-@click.option("-o", "--output", type=OUTPUT, help="Write the orders to this CSV file.")
+@click.option("-o", "--output", type=PATH, help="Write the orders to this CSV file.")
 @json_option
 def show_orders(list_id: str, output: Path | None, as_json: bool) -> None:
     """One list's orders, and what they were made from."""

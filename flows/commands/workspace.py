@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from flows.commands.inspect import data_options
+from flows.commands.data_options import data_options
 from flows.commands.output import INPUT, json_option, show
 from flows.commands.portfolio_options import portfolio_options
 from lendfolio.errors import SettingsError

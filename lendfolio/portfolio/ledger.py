@@ -15,7 +15,7 @@ from typing import Any, Literal
 import polars as pl
 
 from lendfolio.errors import InputError
-from lendfolio.files import write_json, write_parquet
+from lendfolio.files import read_json, read_parquet, write_json, write_parquet
 from lendfolio.portfolio.notes import STAKES, valid_stakes
 
 FORMAT = 1
@@ -162,7 +162,7 @@ class Ledger:
 
 def _with_status(folder: Path, marks: pl.DataFrame) -> pl.DataFrame:
     try:
-        orders = pl.read_parquet(folder / "orders.parquet", glob=False)
+        orders = read_parquet(folder / "orders.parquet")
     except (pl.exceptions.PolarsError, OSError):
         raise _damaged(folder / "orders.parquet") from None
     statuses = marks.filter(list_id=folder.name).select("loan_id", order_status="status")
@@ -180,7 +180,7 @@ def _stamped(content: dict[str, Any]) -> dict[str, Any]:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        content: dict[str, Any] = json.loads(path.read_bytes())
+        content: dict[str, Any] = read_json(path)
         version = content["format"]
     except (ValueError, KeyError, TypeError):
         raise _damaged(path) from None

@@ -29,10 +29,6 @@ class Typed(NamedTuple):
     def readable(self) -> pl.Series:
         return self.values if self.unreadable is None else self.values.set(self.unreadable, None)
 
-    def refusing(self, mask: pl.Series) -> "Typed":
-        mask = mask.fill_null(False)
-        return Typed(self.values, mask if self.unreadable is None else self.unreadable | mask)
-
 
 class Vocabulary:
     """Converts each distinct text once. A column repeats a few dates or categories, and so do its later batches."""

@@ -1,6 +1,5 @@
 """What was read, what was refused and why. Rows read = rows kept + rows quarantined + lines skipped."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,12 +34,10 @@ class Reading:
 
     @classmethod
     def load(cls, folder: Path) -> "Reading":
-        summary = json.loads((folder / "summary.json").read_bytes())
+        summary = files.read_json(folder / "summary.json")
         if summary.pop("format", None) != FORMAT:
             raise InputError(f"{folder} was written by another release of Lendfolio. Delete it and run again.")
-        loans, quarantine = (
-            pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in ("loans", "quarantine")
-        )
+        loans, quarantine = (files.read_parquet(folder / f"{name}.parquet") for name in ("loans", "quarantine"))
         return cls(loans, quarantine, summary)
 
     def changed(self, loans: pl.DataFrame, refused: pl.DataFrame | None = None, **summary: Any) -> "Reading":
