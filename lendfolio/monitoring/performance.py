@@ -41,10 +41,9 @@ def performance(bundle: "Bundle", book: pl.DataFrame, settings: MonitoringSettin
         return result | {"verdict": "too little data", "reason": "No month has been seen since the model was trained."}
 
     months = loan_months(bundle.model, book, after)
-    # A model takes its level from about one step of the calendar, so it is as unsure as a count of that step's defaults.
-    slack = float(
-        np.clip((STEP * months["hazard"].to_numpy().sum() / months["month"].n_unique()) ** -0.5, *LEVEL_ERRORS)
-    )
+    # A model takes its level from about one step of the calendar, so it is as unsure as a count of so many defaults.
+    due_in_a_step = STEP * months["hazard"].to_numpy().sum() / months["month"].n_unique()
+    slack = float(np.clip(due_in_a_step**-0.5, *LEVEL_ERRORS))
     rolls = _roll_rates(bundle.arrears, book, now - cut_off, slack)
     checks = [*_default_counts(months, now, slack), *_fit(months, slack), *rolls]
     # The checks share one budget of false alarms.

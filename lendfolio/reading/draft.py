@@ -13,17 +13,17 @@ from lendfolio.reading.sheet import Sheet, key
 
 # Matched against whole keys. Only terms and outcomes are guessed: a column becomes a feature when the user lists it.
 USUAL_NAMES = {
-    "loan_id": r"(loan|contract|account|listing|agreement)?(id|no|nr|number|ref|reference|key)",
-    "issue_date": r"(loan)?(date)?(issue|originat|disburs|start|fund|open|list|loan)"
+    "loan_id": r"(loan|contract|account|listing|agreement)?(id|no|nr|number|ref(no)?|reference|key)",
+    "issue_date": r"(loan)?(date)?(issue|originat|disburs|drawdown|start|fund|open|list|loan)"
     r"(e|ed|ion|al|ement|ing)?(date|on|at)?",
-    "amount": r"(loan|original|funded|disbursed)?(amount|amnt|amt|principal)(lent|usd|eur|gbp)?",
+    "amount": r"(loan|original|funded|disbursed)?(amount|amnt|amt|principal|advance)(lent|usd|eur|gbp)?",
     "term_months": r"(loan)?(term|tenor|tenure|duration|months|years)(in)?(months|mths|years)?",
     "interest_rate": r"(annual|nominal|borrower)?(interest|int)?(rate|interest|coupon)(pa|pct|percent)?",
     "status": r"(loan|account|current)?(status|outcome)",
     "snapshot_date": r"(snapshot|asof|asat|report|reporting|tape|cutoff)(date)?",
-    "last_payment_date": r"(dateof)?last(payment|paid|repayment)(date|on|at)",
+    "last_payment_date": r"(dateof)?last((payment|paid|repayment)(date|on|at)|receipt(date)?)",
     "closed_date": r"(date)?(closed|closing|close|closure)(date|on|at)?",
-    "paid": r"(total|cumulative|amount)?(paid|repaid|received|payments)(todate|total)?",
+    "paid": r"(total|cumulative|amount)?(paid|repaid|received|receipts|payments)(todate|total)?",
     "recoveries": r"(total|amount)?recover(ies|ed|y)(amount)?",
     "balance": r"(current|principal|outstanding)(balance|principal|outstanding)|balance|outstanding",
     "days_late": r"days(late|pastdue|overdue|inarrears|delinquent)|dpd",
@@ -31,7 +31,7 @@ USUAL_NAMES = {
 USUAL_STATUSES = {
     "current": r"current|active|open|performing|running|live|issued",
     "late": r"(late|inarrears|arrears|overdue|pastdue|delinquent)(\d+(days)?)?",
-    "repaid": r"(fully)?(re)?paid(off|infull|early)?|prepaid|completed",
+    "repaid": r"(fully)?(re)?paid(off|infull|early)?|prepaid|completed|redeemed",
     "defaulted": r"default(ed)?|charged?off|writt?e?n?off",
     "never_funded": r"cancell?ed|rejected|declined",
 }
