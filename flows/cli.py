@@ -10,7 +10,7 @@ from flows.commands import investing, ledger, models, operating, studies, worksp
 from flows.commands.inspect import inspect
 from flows.commands.output import printable, show_progress
 from lendfolio import __version__
-from lendfolio.errors import LendfolioError
+from lendfolio.errors import LendfolioError, ServerError
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -35,6 +35,8 @@ def main() -> None:
         if os.environ.get("LENDFOLIO_TRACEBACK"):
             raise
         click.echo(printable(f"Error: {_explained(error)}"), err=True)
+        if isinstance(error, ServerError):
+            os._exit(error.exit_code)  # on a normal exit, Prefect would go on calling that server for minutes
         sys.exit(getattr(error, "exit_code", 1))
     finally:
         gc.freeze()  # or Python would spend half a second collecting the libraries' objects on its way out

@@ -13,7 +13,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from flows.processes import die_with_parent
-from lendfolio.errors import BusyError, LendfolioError
+from lendfolio.errors import BusyError, ServerError
 from tasks.workspace import Workspace
 
 HOST = "127.0.0.1"
@@ -124,7 +124,7 @@ def _reaching(url: str) -> Iterator[None]:
     try:
         yield
     except httpx.HTTPError as error:
-        raise LendfolioError(
+        raise ServerError(
             f"The Prefect server at {url} does not answer ({error}). Whatever was published is whole. Run again; "
             "if PREFECT_API_URL is set, check that server, and otherwise see .lendfolio/prefect/server.log."
         ) from None

@@ -5,6 +5,10 @@ class LendfolioError(Exception):
     exit_code = 1
 
 
+class ServerError(LendfolioError):
+    """The server that records the runs does not answer."""
+
+
 class SettingsError(LendfolioError):
     """A parameter or an option is misspelt or has a bad value."""
 

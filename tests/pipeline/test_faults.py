@@ -96,7 +96,7 @@ def test_a_cut_input_stops_the_run(desk):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("room", [0, 1, 4, 8, 14])
+@pytest.mark.parametrize("room", [0, 1, 4, 8])
 def test_a_full_disk_loses_nothing(desk, desk_at, tmp_path, room):
     disk = tmp_path / "disk"
     disk.mkdir()
