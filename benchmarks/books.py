@@ -10,6 +10,7 @@ from lendfolio.files import replacing, write_csv
 from lendfolio.simulator import Marketplace, as_lending_club
 
 SIZES = (14_000, 140_000, 1_382_352)
+PUBLIC_FILE = 2_260_701  # rows of Lending Club's whole book
 CACHE = Path(tempfile.gettempdir()) / "lendfolio-benchmarks"
 LAYOUT = """
 id member_id loan_amnt funded_amnt funded_amnt_inv term int_rate installment grade sub_grade emp_title emp_length
@@ -76,6 +77,15 @@ def simulated_listings(loans: int) -> Path:
     path = CACHE / f"listings-{loans}.csv"
     if not path.exists():
         write_csv(_padded(as_lending_club(marketplace(loans).open_listings())), path)
+    return path
+
+
+def many_listings(count: int) -> Path:
+    path = CACHE / f"many-listings-{count}.csv"
+    if not path.exists():
+        listings = pl.read_csv(simulated_listings(SIZES[0]), infer_schema=False)
+        with replacing(path) as draft:
+            listings.sample(count, with_replacement=True, seed=0).drop("id").with_row_index("id").write_csv(draft)
     return path
 
 

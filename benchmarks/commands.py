@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from benchmarks.books import SIZES, simulated_book, simulated_listings
+from benchmarks.books import PUBLIC_FILE, SIZES, many_listings, simulated_book, simulated_listings
 from benchmarks.harness import Row, Timing, timed
 
 ENVIRONMENT = os.environ | {"PATH": f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"}
@@ -19,7 +19,8 @@ MODEL_LIBRARIES = "numpy, polars, scipy.optimize, sklearn.base, torch"
 
 
 def measure(quick: bool) -> list[Row]:
-    return [*_small_jobs(), *(whole_run(loans) for loans in SIZES[: 1 if quick else 3])]
+    rows = [*_in_the_demo(quick), *(whole_run(loans) for loans in SIZES[: 1 if quick else 3])]
+    return rows if quick else [*rows, whole_run(PUBLIC_FILE, with_peer=False)]
 
 
 def whole_run(loans: int, with_peer: bool = True) -> Row:
@@ -35,7 +36,7 @@ def whole_run(loans: int, with_peer: bool = True) -> Row:
     )
 
 
-def _small_jobs() -> Iterator[Row]:
+def _in_the_demo(quick: bool) -> Iterator[Row]:
     with TemporaryDirectory() as folder:
 
         def command(line: str, repeats: int = 5) -> Timing:
@@ -56,6 +57,9 @@ def _small_jobs() -> Iterator[Row]:
         yield Row("score", size, command("lendfolio score today.csv -o scores.csv"), *models)
         yield Row("invest", size, command("lendfolio invest today.csv --target-return 5%"), *models)
         yield Row("invest --scores", size, command("lendfolio invest --scores scores.csv --target-return 5%"), *tables)
+        for count in () if quick else (200_000, 2_000_000):
+            scoring = _call(folder, "lendfolio", "score", many_listings(count), "-o", "scores.csv")
+            yield Row("score", f"{count:,} listings", scoring)
 
 
 def _call(folder: str | Path, *command: object, repeats: int = 1) -> Timing:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from benchmarks.books import CACHE, SIZES, simulated_book, simulated_listings
+from benchmarks.books import CACHE, PUBLIC_FILE, SIZES, many_listings, simulated_book
 from benchmarks.harness import Row, Timing, timed
 from lendfolio.files import replacing
 from lendfolio.reading import read_bids, read_book, stream_loans
@@ -22,7 +22,6 @@ SOURCES = {name: sources[0].column for name, sources in LENDING_CLUB.columns.ite
 COLUMNS = sorted(set(SOURCES.values()))
 STATUSES = {text: status for status, texts in LENDING_CLUB.statuses.items() for text in texts}
 MONTH = "%b-%Y"
-PUBLIC_FILE = 2_260_701  # rows of Lending Club's whole book
 PROSPER = {"bids": 9_700_000, "loans": 52_000, "investors": 66_000}
 
 
@@ -40,7 +39,7 @@ def measure(quick: bool) -> list[Row]:
         timing = _alone(len, with_lendfolio, simulated_book(PUBLIC_FILE))
         rows.append(Row("read and type the CSV", f"{PUBLIC_FILE:,} loans", timing, quality=f"{timing.result:,} kept"))
     for listings in (20_000, 200_000) if quick else (200_000, 2_000_000):
-        timing = _alone(int, _streamed, _many_listings(listings))
+        timing = _alone(int, _streamed, many_listings(listings))
         rows.append(Row("stream listings", f"{listings:,} listings", timing, quality=f"{timing.result:,} kept"))
     bids = PROSPER["bids"] // (100 if quick else 1)
     timing = _alone(int, _stakes, _prosper_bids(bids))
@@ -123,15 +122,6 @@ def _alone(summarise: Callable[[Any], Any], step: Callable[[Path], Any], path: P
 def _timed_here(summarise: Callable[[Any], Any], step: Callable[[Path], Any], path: Path) -> Timing:
     timing = timed(lambda: step(path))
     return Timing(timing.seconds, timing.megabytes, summarise(timing.result))
-
-
-def _many_listings(count: int) -> Path:
-    path = CACHE / f"many-listings-{count}.csv"
-    if not path.exists():
-        listings = pl.read_csv(simulated_listings(SIZES[0]), infer_schema=False)
-        with replacing(path) as draft:
-            listings.sample(count, with_replacement=True, seed=0).drop("id").with_row_index("id").write_csv(draft)
-    return path
 
 
 def _prosper_bids(count: int) -> Path:

@@ -100,7 +100,7 @@ def _working(options: dict[str, Any] | None = None) -> Iterator[Workspace]:
 def _publish(workspace: Workspace, without: Collection[str] = ()) -> None:
     run_stages(workspace, without=without)
     if (portfolio := read_json(workspace.reports / "summary.json")["portfolio"])["reason"]:
-        alert(workspace, "Orders are withheld" if portfolio["withheld"] else "No orders", portfolio["reason"])
+        alert(workspace, "No orders", portfolio["reason"])
 
 
 def _training_unless_needed(workspace: Workspace) -> Collection[str]:

@@ -26,9 +26,9 @@ def run(workspace: Workspace) -> None:
     scores = read_parquet(workspace.data / "scores" / "scores.parquet")
     basis = Basis.of(workspace, scores, read_parquet(workspace.data / "bids" / "open.parquet"), settings)
 
-    withheld = reason = _staleness(workspace, scores)
+    reason = _staleness(workspace, scores)
     chosen = Portfolio(scores.clear(), {})
-    if not withheld:
+    if not reason:
         try:
             chosen = basis.choose(forecast)
         except InfeasibleError as error:
@@ -38,7 +38,6 @@ def run(workspace: Workspace) -> None:
         "summary": chosen.summary or None,
         "reason": reason,
         "list_id": Ledger(workspace.ledger).id_of(chosen.detailed) if chosen.detailed.height else None,
-        "withheld": bool(withheld),
         "outlook": outlook(chosen.detailed, forecast, settings),
         "frontier": frontier(scores, settings, basis.owned(forecast)).to_dicts(),
         "holdings": None if basis.held is None else account_of(bundle, basis.held, basis.stakes),

@@ -67,7 +67,8 @@ def test_degraded_data_leads_to_a_new_champion_and_new_orders(desk, page):
         assert heard("The champion has degraded")
         desk.wait_for(lambda: heard("Version 2 is promoted"))
         # The simulated listings are from the past, and nobody is watching a triggered run.
-        assert heard("Orders are withheld")
+        assert heard("No orders")
+        assert "Orders are withheld" in desk.facts["portfolio"]["reason"]
         assert desk.rows("reports/orders.csv") == []
 
         run = start("orders", budget=1000)
