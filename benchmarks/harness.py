@@ -43,8 +43,11 @@ def timed(step: Callable[[], Any], repeats: int = 1) -> Timing:
 
     def watch() -> None:
         nonlocal peak
-        while not done.wait(0.25):
+        pause = 0.1
+        while not done.wait(pause):
+            spent = time.thread_time()
             peak = max(peak, _memory())
+            pause = max(0.1, 50 * (time.thread_time() - spent))  # looking must not slow down what it looks at
 
     watcher = threading.Thread(target=watch)
     watcher.start()

@@ -37,8 +37,7 @@ def run(folder: Path | str | None = None, **options: Any) -> dict[str, Any]:
 def retrain(folder: Path | str | None = None) -> dict[str, Any]:
     """Return the gate's decision."""
     with _entered(folder) as workspace, _flows(workspace, _work_to_do(workspace)) as flows:
-        flows.retrain()
-    return dict(read_json(workspace.models / "decision.json"))
+        return dict(flows.retrain())
 
 
 def monitor(folder: Path | str | None = None, may_retrain: bool = True) -> dict[str, Any]:
@@ -46,8 +45,7 @@ def monitor(folder: Path | str | None = None, may_retrain: bool = True) -> dict[
     with _entered(folder) as workspace, _flows(workspace, graph.stale_stages(workspace)) as flows:
         findings: dict[str, Any] = flows.monitor(may_retrain)
         if findings["retrain"] and not workspace.is_served:
-            flows.retrain()
-            findings["decision"] = read_json(workspace.models / "decision.json")
+            findings["decision"] = flows.retrain()
     return findings
 
 

@@ -49,12 +49,19 @@ def orders(budget: float | None = None, target_return: str | float | None = None
 
 
 @flow(name="lendfolio-retrain", **HOOKS)
-def retrain() -> None:
+def retrain() -> dict[str, Any]:
     """Train a challenger on the newest book, put it through the gate, and publish orders from the champion."""
     with _working() as workspace:
+        path = workspace.models / "decision.json"
+        before = path.exists() and read_json(path)
         _publish(workspace)
-        decision = read_json(workspace.models / "decision.json")
-        alert(workspace, f"Version {decision['version']} is {decision['action']}", decision["why"])
+        decision = read_json(path)
+        outcome = f"Version {decision['version']} is {decision['action']}"
+        if decision == before:
+            outcome, decision["action"] = "The champion stays", "unchanged"
+            decision["why"] = "No loan or setting has changed since the last model was trained."
+        alert(workspace, outcome, decision["why"])
+        return dict(decision, outcome=outcome)
 
 
 @flow(name="lendfolio-monitor", **HOOKS)

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from multiprocessing.connection import wait
 from pathlib import Path
 from unittest.mock import patch
+from urllib.request import getproxies
 
 from flows.processes import die_with_parent
 from lendfolio.errors import BusyError, ServerError
@@ -37,8 +38,9 @@ def prefect_api(workspace: Workspace, port: int | None = None) -> Iterator[str]:
         environment = CLIENT_DEFAULTS | dict(os.environ)
         if not os.environ.get("PREFECT_API_URL"):
             environment["PREFECT_HOME"] = str(workspace.private / "prefect")
-        url = standing_url(workspace)
-        url = url or stack.enter_context(_own_server(workspace, port))
+        direct = getproxies().get("no", "")  # an office's proxy cannot reach our loopback
+        environment["no_proxy"] = "*" if direct == "*" else f"{HOST},{direct}"
+        url = standing_url(workspace) or stack.enter_context(_own_server(workspace, port))
         stack.enter_context(patch.dict(os.environ, environment, PREFECT_API_URL=url))
 
         from prefect.settings import PREFECT_API_URL, temporary_settings

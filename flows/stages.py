@@ -21,7 +21,7 @@ from tasks.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-PATIENCE = 5  # seconds of silence, after which a stage says that it is still running
+PATIENCE = 5  # seconds between reminders that a stage is still running
 # A stage that leaves a core idle, the later stage that will then have work too, and the slow library of that one.
 FORETELLS = {"features": ("monitor", "evidently"), "evaluate": ("promote", "mlflow.store.tracking.sqlalchemy_store")}
 
@@ -56,33 +56,28 @@ def _process(workspace: Workspace, early: dict[str, StageProcess], name: str) ->
 
 @task(cache_policy=NO_CACHE, persist_result=False)
 def _stage(workspace: Workspace, name: str, process_for: Callable[[str], StageProcess]) -> None:
-    in_prefect, seconds = get_run_logger(), []
+    in_prefect, ran = get_run_logger(), threading.Event()
 
     def say(message: str) -> None:
         log.info("%-10s %s", name, message)
         in_prefect.info("%s", message)
 
+    def count_seconds(start: float) -> None:
+        while not ran.wait(PATIENCE):
+            log.info("%-10s still running after %.0f s", name, time.perf_counter() - start)
+
     def execute() -> None:
-        start, done = time.perf_counter(), threading.Event()
-
-        def tick() -> None:
-            while not done.wait(PATIENCE):
-                log.info("%-10s still running after %.0f s", name, time.perf_counter() - start)
-
         say("running")
-        threading.Thread(target=tick, daemon=True).start()
+        threading.Thread(target=count_seconds, args=[time.perf_counter()], daemon=True).start()
         try:
             process_for(name).run(say)
         finally:
-            done.set()
-        seconds.append(time.perf_counter() - start)
-        if seconds[0] > PATIENCE:
-            say(f"done in {seconds[0]:.0f} s")
+            ran.set()
 
     graph.reproduce(workspace, name, execute)
     if name == "stamp":
         graph.track_raw_files(workspace)
-    if not seconds:
+    if not ran.is_set():
         say("up to date")
     if name in ARTIFACTS:
         key, markdown = ARTIFACTS[name]

@@ -46,4 +46,4 @@ def retrain(as_json: bool) -> None:
 
 
 def _decided(decision: dict[str, Any]) -> str:
-    return f"The gate's decision on version {decision['version']}: {decision['action']}. {decision['why']}"
+    return f"{decision['outcome']}. {decision['why']}"

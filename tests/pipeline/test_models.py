@@ -14,6 +14,7 @@ def test_a_tie_promotes_new_settings_and_a_rollback_sticks(desk):
     desk.lendfolio("models", "rollback", "--why", "It flattens the returns.")
     desk.set(registry={"approval": False})
     desk.run()
+    assert "The champion stays" in desk.lendfolio("retrain")
     assert (champion_of(desk), desk.read("reports/orders.csv")) == (1, orders)
 
     log = desk.lendfolio("models", "log", "--json")

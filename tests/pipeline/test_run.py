@@ -36,6 +36,7 @@ def test_only_what_is_out_of_date_is_redone(desk):
     assert not imported & {"prefect", "torch", "sklearn", "mlflow", "evidently", "great_expectations", "plotly"}
     del desk.environment["PYTHONPROFILEIMPORTTIME"]
 
+    desk.environment["http_proxy"] = f"http://127.0.0.1:{desk.free_port()}"  # which the run must not use
     params = desk.read("params.yaml")
     assert desk.run("--budget", 2000) == {"portfolio", "report"}
     assert (desk.spent, desk.read("params.yaml")) == (2000, params)
