@@ -35,7 +35,7 @@ def run_study(name: str, **options: Any) -> "Study":
     }
     taken = {key: value for key, value in offered.items() if key in signature(function).parameters}
     study: Study = function(validated_loans(workspace), **taken | options)
-    with workspace.locked(patience=600):
+    with workspace.in_turn():
         write_json(study.as_dict(), workspace.studies / f"{name}.json")
         if (facts := workspace.reports / "summary.json").exists():
             write_text(page(workspace, read_json(facts)), workspace.reports / "index.html")

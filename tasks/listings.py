@@ -14,11 +14,9 @@ log = logging.getLogger(__name__)
 
 
 def run(workspace: Workspace) -> None:
-    # The stated snapshot date is the book's.
-    settings = workspace.params.data.model_copy(update={"snapshot_date": None})
     with steady_inputs(workspace, "listings") as paths:
         if paths:
-            reading = validated(workspace, ingest(paths, workspace.mapping, settings))
+            reading = validated(workspace, ingest(paths, workspace.mapping, workspace.listing_settings))
             log_accounts(reading.summary, reading.loans.height, "listings")
         else:
             reading = Reading(TERMS.to_frame().hstack(OFFER.to_frame()), QUARANTINE.to_frame(), {})

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
     from lendfolio.portfolio import Portfolio
     from lendfolio.reading import DataSettings
-    from tasks.workspace import Workspace
 
 SHOWN_ORDERS = 20
 REMEMBERED = "The ledger now has these holdings as all that was bought elsewhere, and later runs will count them."
@@ -37,7 +36,7 @@ def score(paths: tuple[Path, ...], output: Path, bids: tuple[Path, ...], data: d
 
     refuse_overwrite(output, *paths, *bids)
     workspace = Workspace.find()
-    champion, settings = required_champion(workspace), _reading(workspace, data)
+    champion, settings = required_champion(workspace), workspace.listing_settings.model_copy(update=data)
 
     from lendfolio.bundle import Bundle
     from lendfolio.scoring import score_files
@@ -129,7 +128,10 @@ def _in_workspace(
     from tasks.workspace.models import registry_of, required_champion
 
     workspace = Workspace.find()
-    wanted, settings = with_options(workspace.params.portfolio, options), _reading(workspace, data)
+    wanted, settings = (
+        with_options(workspace.params.portfolio, options),
+        workspace.listing_settings.model_copy(update=data),
+    )
     champion = required_champion(workspace)
 
     from tempfile import TemporaryDirectory
@@ -143,7 +145,7 @@ def _in_workspace(
     bundle, bids = Bundle.load(registry_of(workspace).path(champion)), _bids(bid_files, settings)
     reading = read_book([path], workspace.mapping, settings)
     outside = read_holdings(holdings, settings) if holdings else None
-    with workspace.locked(patience=600), TemporaryDirectory() as scratch:
+    with workspace.in_turn(), TemporaryDirectory() as scratch:
         basis = Basis.of(workspace, score_reading(bundle, reading, bids), bids, wanted, outside)
         chosen, list_id = basis.choose(bundle.forecast), None
         if outside is not None:
@@ -174,11 +176,6 @@ def _from_scores(path: Path, holdings: Path | None, data: dict[str, Any], option
     optional |= dict.fromkeys(("expiry_date", "snapshot_date"), pl.Date)
     scores = read_table(path, needed, optional, settings)
     return choose(scores, wanted, Owned.of(read_holdings(holdings, settings), scores) if holdings else None)
-
-
-def _reading(workspace: "Workspace", given: dict[str, Any]) -> "DataSettings":
-    """The workspace's stated snapshot date is its book's, not this file's."""
-    return workspace.params.data.model_copy(update={"snapshot_date": None} | given)
 
 
 def _bids(paths: tuple[Path, ...], settings: "DataSettings") -> "pl.DataFrame | None":

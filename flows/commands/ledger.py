@@ -122,7 +122,7 @@ def holdings(holdings: Path | None, whole_book: bool, as_json: bool) -> None:
     bundle = Bundle.load(registry_of(workspace).path(required_champion(workspace)))
     read_inputs(workspace.root)
     if holdings:
-        with workspace.locked(patience=600):
+        with workspace.in_turn():
             ledger.set_outside(read_holdings(holdings, workspace.params.data))
     stakes = ledger.stakes()
     if whole_book or (stakes.is_empty() and not holdings):
@@ -152,7 +152,7 @@ def _mark(list_id: str, status: Literal["placed", "cancelled"], loan_ids: tuple[
     from lendfolio.portfolio.prose import counted
 
     workspace, ledger, list_id = _ledger(list_id)
-    with workspace.locked(patience=600):  # a run in progress has counted the money already
+    with workspace.in_turn():  # a run in progress has counted the money already
         marked: dict[str, Any] = ledger.mark(list_id, status, loan_ids)
     twice = marked["also_placed_in_other_lists"] if status == "placed" else []
     show(

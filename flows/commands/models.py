@@ -98,7 +98,7 @@ def _crown(action: str, number: int | None, why: str, as_json: bool) -> None:
     from tasks import champion
 
     workspace, registry = _registry()
-    with workspace.locked(patience=600):
+    with workspace.in_turn():
         usual = registry.predecessor if action == "rolled back" else lambda: registry.aliased("challenger")
         if not (version := usual() if number is None else registry.version(number)):
             raise SettingsError("There is no challenger. Name a version from `lendfolio models list`.")

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from lendfolio.errors import BusyError, SettingsError
 from lendfolio.parallel import Mapper
+from lendfolio.settings.data import DataSettings
 from tasks.workspace.params import Params, load_params
 
 KINDS = ("loans", "listings", "bids")
@@ -56,6 +57,11 @@ class Workspace:
         return load_params(self.root / "params.yaml")
 
     @property
+    def listing_settings(self) -> DataSettings:
+        """How listings are read: a stated snapshot date is the book's, not theirs."""
+        return self.params.data.model_copy(update={"snapshot_date": None})
+
+    @property
     def mapping(self) -> Path | None:
         return path if (path := self.root / "mapping.yaml").exists() else None
 
@@ -85,6 +91,10 @@ class Workspace:
     def inputs(self, kind: str) -> list[Path]:
         """The simulated marketplace stands in until the user adds a loan book."""
         return self.own_files(kind) if self.own_files("loans") else list((self.raw / kind).glob(SIMULATED))
+
+    def in_turn(self) -> AbstractContextManager[None]:
+        """The lock, for a short job that would rather wait for a run than fail."""
+        return self.locked(patience=600)
 
     @contextmanager
     def locked(self, patience: float = 0) -> Iterator[None]:
