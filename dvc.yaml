@@ -1,4 +1,5 @@
 # Each stage depends on its stamp: a hash of its code, and of the inputs that DVC cannot track.
+# `meta` is for Lendfolio: which stages train, which files the stamp watches, and which follow one run's options.
 # Outputs that other commands read are `persist`ent, so that a failed run leaves the last good ones.
 stages:
   stamp:
@@ -8,6 +9,7 @@ stages:
       - data/stamps: {persist: true, cache: false}
   ingest:
     cmd: lendfolio stage ingest
+    meta: {watches: [mapping.yaml]}
     deps: [data/stamps/ingest, data/raw/loans]
     params: [data]
     outs: [data/ingested]
@@ -21,6 +23,7 @@ stages:
       - metrics/data.json: {persist: true}
   listings:
     cmd: lendfolio stage listings
+    meta: {watches: [mapping.yaml]}
     deps: [data/stamps/listings, data/raw/listings]
     params: [data]
     outs: [data/listings, data/listing_columns.json]
@@ -33,32 +36,38 @@ stages:
 
   features:
     cmd: lendfolio stage features
+    meta: {trains: true}
     deps: [data/stamps/features, data/book/loans.parquet, data/listing_columns.json]
     params: [history, model.exclude_features]
     outs: [models/encoder]
   cluster:
     cmd: lendfolio stage cluster
+    meta: {trains: true}
     deps: [data/stamps/cluster, data/book/loans.parquet, models/encoder]
     params: [history, model.clusters, model.seed]
     outs: [models/clusters]
   train:
     cmd: lendfolio stage train
+    meta: {trains: true}
     deps: [data/stamps/train, data/book/loans.parquet, models/encoder, models/clusters]
     params: [history, model]
     outs: [models/experts]
   valuation:
     cmd: lendfolio stage valuation
+    meta: {trains: true}
     deps: [data/stamps/valuation, data/book/loans.parquet, data/bids/past.parquet, models/experts]
     params: [history, valuation]
     outs: [models/kernels, data/out_of_fold.parquet]
   evaluate:
     cmd: lendfolio stage evaluate
+    meta: {trains: true}
     deps: [data/stamps/evaluate, data/book/loans.parquet, data/out_of_fold.parquet, models/experts, models/kernels]
     params: [history, model, valuation]
     outs: [models/candidate, metrics/calibration.csv]
     metrics: [metrics/model.json]
   promote:
     cmd: lendfolio stage promote
+    meta: {trains: true}
     always_changed: true
     deps: [models/candidate]
     outs:
@@ -76,6 +85,7 @@ stages:
     outs: [data/scores]
   portfolio:
     cmd: lendfolio stage portfolio
+    meta: {watches: ["ledger/owned/[0-9]*"], takes_request: true}
     deps: [data/stamps/portfolio, models/champion/bundle, data/scores, data/book/loans.parquet, data/bids/open.parquet]
     params: [portfolio, history]
     outs: [data/portfolio]
@@ -87,6 +97,7 @@ stages:
     outs: [data/monitor.json]
   report:
     cmd: lendfolio stage report
+    meta: {watches: ["reports/studies/*.json"]}
     deps: [data/stamps/report, models/champion, data/portfolio, data/monitor.json, data/book, data/listings, data/bids]
     outs:
       - data/report: {cache: false}

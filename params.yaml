@@ -1,5 +1,5 @@
 # Every value here is the default. A misspelt key or a bad value stops a run before it starts.
-format: 1  # of the workspace
+format: 2  # of the workspace
 
 data:  # how files are read; what is null is decided from each file
   max_quarantined_share: 0.05  # a file with more bad rows than this stops the run

@@ -32,7 +32,12 @@ def whole_run(loans: int, with_peer: bool = True) -> Row:
         script = (sys.executable, "-m", "benchmarks.peers", book, listings, folder)
         peer = _call(Path(__file__).parents[1], *script) if with_peer else None
     return Row(
-        "lendfolio run", f"{loans:,} loans", ours, "a plain script" * with_peer, peer, f"AUC {figures['auc']:.3f}"
+        "lendfolio run",
+        f"{loans:,} loans",
+        ours,
+        "a plain script" if with_peer else "",
+        peer,
+        f"AUC {figures['auc']:.3f}",
     )
 
 

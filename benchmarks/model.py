@@ -17,7 +17,7 @@ from lendfolio.loans import cashflows, observe
 from lendfolio.loans.schema import OUTCOMES
 from lendfolio.monitoring import drift
 from lendfolio.reading import read_loans
-from lendfolio.risk.clock import Clock
+from lendfolio.risk.baseline import BaselineHazard
 from lendfolio.risk.clusters import Clusters
 from lendfolio.risk.design import Design
 from lendfolio.risk.encoder import Encoder
@@ -49,7 +49,7 @@ def _compare(whole: pl.DataFrame, size: str) -> list[Row]:
     book, later = whole.head(-held_out), whole.tail(held_out)
     repeats, encoder = 7 if book.height < 50_000 else 3 if book.height < 200_000 else 1, Encoder.fit(book)
     clusters, clustering = _cluster(book, later, encoder, repeats)
-    design = Design(encoder, clusters, Clock.of(book))
+    design = Design(encoder, clusters, BaselineHazard.of(book))
 
     features, unseen = (peers.for_trees(encoder.table(loans).to_pandas()) for loans in (book, later))
     defaulted, truth = ((loans["status"] == "defaulted").to_numpy() for loans in (book, later))

@@ -16,13 +16,13 @@ from sklearn.mixture import GaussianMixture
 
 from benchmarks.portfolio import whole_problem
 from benchmarks.reading import with_pandas
+from lendfolio.loans import Contract
 from lendfolio.loans.features import FEATURES
-from lendfolio.loans.schedule import scheduled_life
 from lendfolio.portfolio import PortfolioSettings
 from lendfolio.reading import read_loans
-from lendfolio.reading.expectations import in_great_expectations
-from lendfolio.reading.rules import RULES
 from lendfolio.risk.clusters import MOST_CLUSTERS, PREFERRED
+from lendfolio.validation.expectations import in_great_expectations
+from lendfolio.validation.rules import RULES
 
 TREES: dict[str, Any] = {"n_estimators": 500, "learning_rate": 0.02, "num_leaves": 8, "min_child_samples": 100}
 TREES |= {"subsample": 0.7, "subsample_freq": 1, "colsample_bytree": 0.5, "reg_lambda": 10, "random_state": 0}
@@ -67,7 +67,7 @@ def plain_script(book_file: Path, listings_file: Path, folder: Path) -> None:
 
     closed = book["status"].isin(["repaid", "defaulted"])
     cash = 0.99 * (book["paid"] + book["recoveries"] - book["collection_fees"]) / book["amount"]
-    earned = (cash - 1) / scheduled_life(book["interest_rate"], book["term_months"])
+    earned = (cash - 1) / Contract(book["interest_rate"].to_numpy(), book["term_months"].to_numpy()).scheduled_life()
     chance = trees(features[closed], book["status"][closed] == "defaulted").predict_proba(offered)[:, 1]
     expected = trees(features[closed], earned[closed]).predict(offered)
     scores = pl.DataFrame({"expected_return": expected, "risk": 0.4 * np.sqrt(chance * (1 - chance))})

@@ -5,9 +5,11 @@ import polars as pl
 
 from benchmarks.harness import Row, timed
 from lendfolio.loans import observe
-from lendfolio.loans.schedule import Floats
+from lendfolio.loans.arrays import Floats
 from lendfolio.simulator import Marketplace
-from lendfolio.valuation import InvestorRecords, Kernel, Valuer
+from lendfolio.valuation.fusion import Valuer
+from lendfolio.valuation.investors import InvestorRecords
+from lendfolio.valuation.kernel import Kernel
 
 PAPER_LOANS, LENDING_CLUB_LOANS = 4128, 1_382_352
 PROSPER = Marketplace(loans=52_000, listings=200, months=84, investors=66_000, bids_per_loan=187)

@@ -8,7 +8,7 @@ from prefect.blocks.core import Block
 from prefect.blocks.notifications import AbstractAppriseNotificationBlock  # noqa: F401  (registers the block types)
 from prefect.utilities.asyncutils import run_coro_as_sync
 
-from tasks.workspace import Workspace
+from lendfolio.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from lendfolio.files import read_json
-from lendfolio.reports import describe_model, headline
-from lendfolio.storage import read_card
-from tasks.workspace import Workspace
-from tasks.workspace.models import exported_bundle
+from lendfolio.reports import describe_model, headline, table
+from lendfolio.reports.facts import read_facts
+from lendfolio.reports.sentences import verdicts
+from lendfolio.valuation.bundle_format import read_card
+from lendfolio.workspace import Workspace
+from lendfolio.workspace.models import exported_bundle, exported_record
 
 SHOWN_ORDERS = 200
 
@@ -21,7 +23,7 @@ def _validation(workspace: Workspace) -> str:
 
 
 def _model(workspace: Workspace) -> str:
-    record = read_json(workspace.models / "champion" / "record.json")
+    record = read_json(exported_record(workspace))
     sentences = [
         f"The champion is version {record['version']}.",
         *describe_model(read_card(exported_bundle(workspace))),
@@ -35,14 +37,14 @@ def _model(workspace: Workspace) -> str:
 
 def _monitor(workspace: Workspace) -> str:
     findings = read_json(workspace.data / "monitor.json")
-    verdicts = [f"**{name.capitalize()}: {it['verdict']}.** {as_text(it['reason'])}" for name, it in findings.items()]
-    keys = ("label", "history", "listings", "distance", "drifted")
+    keys = ("label", "history", "listings", "distance", "psi", "drifted")
     columns = [[column[key] for key in keys] for column in findings["drift"]["columns"]]
-    return "\n\n".join([*verdicts, _table(("Column", "History", "Listings", "Distance", "Drifted"), columns)])
+    header = ("Column", "History", "Listings", "Distance", "PSI", "Drifted")
+    return "\n\n".join([*map(as_text, verdicts(findings)), _table(header, columns)])
 
 
 def _orders(workspace: Workspace) -> str:
-    facts = read_json(workspace.reports / "summary.json")
+    facts = read_facts(workspace.published_facts)
     orders = [
         (order["loan_id"], f"${order['amount']:,.2f}", f"{order['expected_return']:.2%}", f"{order['risk']:.2%}")
         for order in facts["orders"][:SHOWN_ORDERS]
@@ -50,7 +52,7 @@ def _orders(workspace: Workspace) -> str:
     return "\n\n".join([*map(as_text, headline(facts)), _table(("Loan", "Amount", "Expected return", "Risk"), orders)])
 
 
-# By stage: the artifact's key, and its Markdown.
+# By stage: the artifact's key, and its Markdown. A stage need not have one.
 ARTIFACTS: dict[str, tuple[str, Callable[[Workspace], str]]] = {
     "validate": ("validation", _validation),
     "champion": ("model", _model),
@@ -65,5 +67,4 @@ def as_text(value: Any) -> str:
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    lines = [header, ["---"] * len(header), *([as_text(cell) for cell in row] for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines) if len(lines) > 2 else ""
+    return table(header, ([as_text(cell) for cell in row] for row in rows), "github")

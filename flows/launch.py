@@ -2,28 +2,29 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager, suppress
-from functools import partial
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from flows import graph
-from flows.processes import run_stage, warm_up
-from flows.request import request_for
+from flows.results import Monitoring, Retraining
 from flows.server import prefect_api
 from lendfolio.errors import ModelError
-from lendfolio.files import read_json
-from tasks import STAGES
-from tasks.promote import is_decided
-from tasks.workspace import Workspace
+from lendfolio.reports.facts import Facts, read_facts
+from lendfolio.workspace import Workspace, graph
+from lendfolio.workspace.opening import open_workspace
+from lendfolio.workspace.processes import warm_up
+from lendfolio.workspace.promotion import is_decided
+from lendfolio.workspace.request import request_for
+from lendfolio.workspace.stages import declared_stages, run_stage
 
 log = logging.getLogger(__name__)
 
 
-def run(folder: Path | str | None = None, **options: Any) -> dict[str, Any]:
+def run(folder: Path | str | None = None, **options: Any) -> Facts:
     """Run what is out of date, and return the figures. `options` replace portfolio settings for this run alone."""
-    with _entered(folder) as workspace:
+    workspace = open_workspace(folder)
+    with graph.entered(workspace):
         workspace.request = request_for(workspace, options)
         if stale := _work_to_do(workspace):
             with _flows(workspace, stale) as flows:
@@ -31,37 +32,24 @@ def run(folder: Path | str | None = None, **options: Any) -> dict[str, Any]:
         else:
             run_stage("publish", workspace)
             log.info("Everything is up to date.")
-    return dict(read_json(workspace.reports / "summary.json"))
+    return read_facts(workspace.published_facts)
 
 
-def retrain(folder: Path | str | None = None) -> dict[str, Any]:
-    """Return the gate's decision."""
-    with _entered(folder) as workspace, _flows(workspace, _work_to_do(workspace)) as flows:
-        return dict(flows.retrain())
+def retrain(folder: Path | str | None = None) -> Retraining:
+    workspace = open_workspace(folder)
+    with graph.entered(workspace), _flows(workspace, _work_to_do(workspace)) as flows:
+        decision: Retraining = flows.retrain()
+    return decision
 
 
-def monitor(folder: Path | str | None = None, may_retrain: bool = True) -> dict[str, Any]:
-    """Return the findings. Unless `lendfolio serve` is there to hear the event, a retrain that is due runs here."""
-    with _entered(folder) as workspace, _flows(workspace, graph.stale_stages(workspace)) as flows:
-        findings: dict[str, Any] = flows.monitor(may_retrain)
+def monitor(folder: Path | str | None = None, may_retrain: bool = True) -> Monitoring:
+    """Unless `lendfolio serve` is there to hear the event, a retrain that is due runs here."""
+    workspace = open_workspace(folder)
+    with graph.entered(workspace), _flows(workspace, graph.stale_stages(workspace)) as flows:
+        findings: Monitoring = flows.monitor(may_retrain)
         if findings["retrain"] and not workspace.is_served:
             findings["decision"] = flows.retrain()
     return findings
-
-
-def read_inputs(folder: Path | str | None = None) -> None:
-    """Bring the validated loans and bids up to date, for a command that needs no more than those."""
-    with _entered(folder) as workspace:
-        for name in graph.plan(workspace, "bids"):
-            graph.reproduce(workspace, name, partial(run_stage, name, workspace))
-
-
-@contextmanager
-def _entered(folder: Path | str | None) -> Iterator[Workspace]:
-    workspace = Workspace.find(folder)
-    with workspace.locked(), chdir(workspace.root):
-        graph.prepare(workspace)
-        yield workspace
 
 
 @contextmanager
@@ -76,7 +64,7 @@ def _flows(workspace: Workspace, stale: set[str]) -> Iterator[ModuleType]:
 def _work_to_do(workspace: Workspace) -> set[str]:
     """The stages that always run are quick when nothing has changed, so they are tried here, without Prefect."""
     if not (workspace.root / "dvc.lock").exists():
-        return set(STAGES)
+        return set(declared_stages(workspace))
     run_stage("stamp", workspace)
     is_settled = False
     with suppress(ModelError):  # the flow mends what is missing or damaged, or says why it cannot

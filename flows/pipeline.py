@@ -4,24 +4,29 @@ import logging
 import sys
 import time
 from collections.abc import Collection, Iterator
-from contextlib import chdir, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 from prefect import flow, get_run_logger
 from prefect.context import FlowRunContext
 from prefect.events import emit_event
 
-from flows import graph
 from flows.alerts import alert
-from flows.commands.output import show_progress
-from flows.processes import warm_up
 from flows.recovery import HOOKS
-from flows.request import request_for
+from flows.results import Monitoring, Retraining
 from flows.stages import run_stages
+from flows.workers import with_workers
 from lendfolio.files import read_json
-from tasks import TRAINING
-from tasks.workspace import Workspace
-from tasks.workspace.models import current_champion
+from lendfolio.process import collect_rarely
+from lendfolio.progress import show_progress
+from lendfolio.reports.facts import read_facts
+from lendfolio.workspace import Workspace, graph
+from lendfolio.workspace.models import current_champion
+from lendfolio.workspace.opening import open_workspace
+from lendfolio.workspace.processes import warm_up
+from lendfolio.workspace.promotion import GateDecision, last_decision
+from lendfolio.workspace.request import request_for
+from lendfolio.workspace.stages import declared_stages
 
 log = logging.getLogger(__name__)
 
@@ -49,23 +54,22 @@ def orders(budget: float | None = None, target_return: str | float | None = None
 
 
 @flow(name="lendfolio-retrain", **HOOKS)
-def retrain() -> dict[str, Any]:
+def retrain() -> Retraining:
     """Train a challenger on the newest book, put it through the gate, and publish orders from the champion."""
     with _working() as workspace:
-        path = workspace.models / "decision.json"
-        before = path.exists() and read_json(path)
+        before = last_decision(workspace)
         _publish(workspace)
-        decision = read_json(path)
+        decision: GateDecision = read_json(workspace.decision)
         outcome = f"Version {decision['version']} is {decision['action']}"
         if decision == before:
             outcome, decision["action"] = "The champion stays", "unchanged"
             decision["why"] = "No loan or setting has changed since the last model was trained."
         alert(workspace, outcome, decision["why"])
-        return dict(decision, outcome=outcome)
+        return Retraining(**decision, outcome=outcome)
 
 
 @flow(name="lendfolio-monitor", **HOOKS)
-def monitor(ask_for_retrain: bool = True) -> dict[str, Any]:
+def monitor(ask_for_retrain: bool = True) -> Monitoring:
     """Check the champion against the newest book and listings, and ask for a retrain if it has decayed."""
     with _working() as workspace:
         run_stages(workspace, "monitor", _training_unless_needed(workspace))
@@ -76,7 +80,8 @@ def monitor(ask_for_retrain: bool = True) -> dict[str, Any]:
         if degraded:
             alert(workspace, "The champion has degraded", findings["performance"]["reason"])
         is_due = degraded or (drifted and workspace.params.monitoring.retrain_on_drift)
-        return findings | {"retrain": is_due and ask_for_retrain and _ask_for_retrain(workspace)}
+        is_asked = is_due and ask_for_retrain and _ask_for_retrain(workspace)
+        return Monitoring(drift=findings["drift"], performance=findings["performance"], retrain=is_asked)
 
 
 def resource_of(workspace: Workspace) -> dict[str, Any]:
@@ -85,18 +90,18 @@ def resource_of(workspace: Workspace) -> dict[str, Any]:
 
 @contextmanager
 def _working(options: dict[str, Any] | None = None) -> Iterator[Workspace]:
-    workspace, context = Workspace.find(), FlowRunContext.get()
+    workspace, context = with_workers(open_workspace()), FlowRunContext.get()
     this_run = context and context.flow_run
     is_served = bool(this_run and this_run.deployment_id)
     is_unattended = this_run and (this_run.auto_scheduled or getattr(this_run.created_by, "type", "") == "AUTOMATION")
-    if is_served:
+    if is_served:  # then the process is this run's alone
+        collect_rarely()
         show_progress(level=logging.DEBUG)
     try:
         workspace.request = request_for(workspace, options or {}, bool(is_unattended))
-        with workspace.locked(QUEUE_LIMIT if is_served else 0), chdir(workspace.root):
+        with graph.entered(workspace, QUEUE_LIMIT if is_served else 0):
             if is_served:
                 sys.path[:] = [entry for entry in sys.path if entry != "."]  # or a user's tasks.py would hide ours
-                graph.prepare(workspace)
                 warm_up(graph.stale_stages(workspace))
             yield workspace
     except Exception as error:
@@ -106,14 +111,16 @@ def _working(options: dict[str, Any] | None = None) -> Iterator[Workspace]:
 
 def _publish(workspace: Workspace, without: Collection[str] = ()) -> None:
     run_stages(workspace, without=without)
-    if (portfolio := read_json(workspace.reports / "summary.json")["portfolio"])["reason"]:
-        alert(workspace, "No orders", portfolio["reason"])
+    if reason := read_facts(workspace.published_facts)["portfolio"]["reason"]:
+        alert(workspace, "No orders", reason)
 
 
 def _training_unless_needed(workspace: Workspace) -> Collection[str]:
     """The stages to leave out."""
     has_trained = all((workspace.models / name).exists() for name in ("decision.json", "champion"))
-    return TRAINING if has_trained and current_champion(workspace) else ()
+    if not has_trained or not current_champion(workspace):
+        return ()
+    return [name for name, stage in declared_stages(workspace).items() if stage.trains]
 
 
 def _ask_for_retrain(workspace: Workspace) -> bool:

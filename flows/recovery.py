@@ -12,7 +12,8 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Crashed
 
-from tasks.workspace import Workspace
+from lendfolio.workspace import Workspace
+from lendfolio.workspace.opening import open_workspace
 
 _held: dict[UUID, BaseFileLock] = {}
 
@@ -32,7 +33,7 @@ def close_dead_runs(workspace: Workspace) -> None:
 
 
 def _claim(flow: Any, flow_run: FlowRun, state: Any) -> None:
-    workspace = Workspace.find()
+    workspace = open_workspace()
     close_dead_runs(workspace)
     _held[flow_run.id] = FileLock(workspace.runs / str(flow_run.id), thread_local=False)
     _held[flow_run.id].acquire()

@@ -10,12 +10,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from multiprocessing.connection import wait
 from pathlib import Path
-from unittest.mock import patch
+from typing import TYPE_CHECKING
 from urllib.request import getproxies
 
-from flows.processes import die_with_parent
 from lendfolio.errors import BusyError, ServerError
-from tasks.workspace import Workspace
+from lendfolio.process import collect_rarely, die_with_parent, environment
+
+if TYPE_CHECKING:  # the server's own process imports this module, and has no use for a workspace's libraries
+    from lendfolio.workspace import Workspace
 
 HOST = "127.0.0.1"
 STARTS = 3  # a server that dies is replaced, but not for ever
@@ -24,7 +26,7 @@ START_LIMIT = 180  # seconds
 CLIENT_DEFAULTS = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "PREFECT_CLIENT_MAX_RETRIES": "3"}
 
 
-def standing_url(workspace: Workspace) -> str | None:
+def standing_url(workspace: "Workspace") -> str | None:
     """The API that the user named, or else that of `lendfolio serve` if it is running here."""
     if url := os.environ.get("PREFECT_API_URL"):
         return url
@@ -32,16 +34,16 @@ def standing_url(workspace: Workspace) -> str | None:
 
 
 @contextmanager
-def prefect_api(workspace: Workspace, port: int | None = None) -> Iterator[str]:
+def prefect_api(workspace: "Workspace", port: int | None = None) -> Iterator[str]:
     """Point Prefect at the standing server, or at one that lives for this block. A `port` adds its UI and schedules."""
     with ExitStack() as stack:
-        environment = CLIENT_DEFAULTS | dict(os.environ)
+        variables = {name: os.environ.get(name, value) for name, value in CLIENT_DEFAULTS.items()}
         if not os.environ.get("PREFECT_API_URL"):
-            environment["PREFECT_HOME"] = str(workspace.private / "prefect")
+            variables["PREFECT_HOME"] = str(workspace.private / "prefect")
         direct = getproxies().get("no", "")  # an office's proxy cannot reach our loopback
-        environment["no_proxy"] = "*" if direct == "*" else f"{HOST},{direct}"
+        variables["no_proxy"] = "*" if direct == "*" else f"{HOST},{direct}"
         url = standing_url(workspace) or stack.enter_context(_own_server(workspace, port))
-        stack.enter_context(patch.dict(os.environ, environment, PREFECT_API_URL=url))
+        stack.enter_context(environment(variables | {"PREFECT_API_URL": url}))
 
         from prefect.settings import PREFECT_API_URL, temporary_settings
 
@@ -53,7 +55,7 @@ def prefect_api(workspace: Workspace, port: int | None = None) -> Iterator[str]:
 
 
 @contextmanager
-def _own_server(workspace: Workspace, port: int | None) -> Iterator[str]:
+def _own_server(workspace: "Workspace", port: int | None) -> Iterator[str]:
     try:
         listener = socket.create_server((HOST, port or 0))
     except OSError:
@@ -86,6 +88,7 @@ def _own_server(workspace: Workspace, port: int | None) -> Iterator[str]:
 
 def _serve(listener: socket.socket, home: Path, origin: str, is_standing: bool) -> None:
     die_with_parent()
+    collect_rarely()
     if hasattr(os, "setsid"):
         os.setsid()  # Ctrl-C must not stop the server before the flow has told it
     home.mkdir(parents=True, exist_ok=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from flows.server import prefect_api
 from lendfolio.errors import BusyError
-from tasks.workspace import Workspace
+from lendfolio.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""The flow that a Dask cluster runs. Work travels inside callables, which Prefect neither searches nor stores."""
+"""The flow that Dask's workers run. Work travels inside callables, which Prefect neither searches nor stores."""
 
 from collections.abc import Callable, Iterable
 from typing import Any

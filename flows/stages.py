@@ -14,10 +14,9 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.futures import PrefectFuture
 
-from flows import graph
 from flows.artifacts import ARTIFACTS
-from flows.processes import StageProcess
-from tasks.workspace import Workspace
+from lendfolio.workspace import Workspace, graph
+from lendfolio.workspace.processes import StageProcess
 
 log = logging.getLogger(__name__)
 
@@ -74,11 +73,11 @@ def _stage(workspace: Workspace, name: str, process_for: Callable[[str], StagePr
         finally:
             ran.set()
 
-    graph.reproduce(workspace, name, execute)
+    was_stale = graph.reproduce(workspace, name, execute)
     if name == "stamp":
         graph.track_raw_files(workspace)
     if not ran.is_set():
-        say("up to date")
+        say("brought up to date by DVC" if was_stale else "up to date")
     if name in ARTIFACTS:
         key, markdown = ARTIFACTS[name]
         with suppress(httpx.HTTPError):  # a server that has stopped is no reason to leave the work half done

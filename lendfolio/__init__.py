@@ -15,9 +15,9 @@ os.environ.update(
     EVIDENTLY_DISABLE_TELEMETRY="1",
 )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
-_HOMES = {"Bundle": "lendfolio.bundle", "DefaultModel": "lendfolio.risk.model"}
+_HOMES = {"Bundle": "lendfolio.valuation.bundle", "DefaultModel": "lendfolio.risk.model"}
 
 
 def __getattr__(name: str) -> Any:

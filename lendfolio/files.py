@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -30,9 +30,19 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def copy_folder(source: Path, target: Path) -> None:
     """Replace `target` by a copy of `source`. A crash leaves it whole or absent."""
+    copy_into(target, source, [path.name for path in source.iterdir()])
+
+
+def copy_into(target: Path, source: Path, names: Iterable[str]) -> None:
+    """As `copy_folder`, with only those of the named files and folders that `source` has."""
     draft = target.with_name(f".{target.name}.draft")
     shutil.rmtree(draft, ignore_errors=True)
-    shutil.copytree(source, draft, copy_function=shutil.copyfile)
+    draft.mkdir(parents=True)
+    for name in names:
+        if (source / name).is_dir():
+            shutil.copytree(source / name, draft / name, copy_function=shutil.copyfile)
+        elif (source / name).exists():
+            shutil.copyfile(source / name, draft / name)
     shutil.rmtree(target, ignore_errors=True)
     draft.rename(target)
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
-# Like the built-in `map`. Whatever takes one can be spread over a cluster by passing another.
+# Like the built-in `map`. Whatever takes one can be spread over other machines by passing another.
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 

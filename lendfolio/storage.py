@@ -10,12 +10,13 @@ import safetensors.numpy
 
 from lendfolio.errors import ModelError
 from lendfolio.files import checksum, read_json, read_parquet, write_json
+from lendfolio.formats import Format
 
-FORMAT = 1
+PLAIN = Format("storage", refusal=ModelError)  # for what is derived again by each release
 MANIFEST = "manifest.json"
 
 
-def store(state: dict[str, Any], folder: Path) -> None:
+def store(state: dict[str, Any], folder: Path, form: Format = PLAIN) -> None:
     """The manifest is written last, so a folder that has one is whole."""
     folder.mkdir(parents=True, exist_ok=True)
     arrays: dict[str, np.ndarray] = {}
@@ -35,10 +36,11 @@ def store(state: dict[str, Any], folder: Path) -> None:
 
     write_json(flatten(state, ""), folder / "state.json")
     (folder / "arrays.safetensors").write_bytes(safetensors.numpy.save(arrays))
-    write_json({"format": FORMAT, "sha256": {name: checksum(folder / name) for name in names}}, folder / MANIFEST)
+    write_json({"format": form.current, "sha256": {name: checksum(folder / name) for name in names}}, folder / MANIFEST)
 
 
-def retrieve(folder: Path) -> dict[str, Any]:
+def retrieve(folder: Path, form: Format = PLAIN) -> dict[str, Any]:
+    """In the present form, whichever release stored it."""
     verify(folder)
     arrays = safetensors.numpy.load_file(folder / "arrays.safetensors")
 
@@ -47,14 +49,12 @@ def retrieve(folder: Path) -> dict[str, Any]:
             return read_parquet(folder / Path(value["$table"]).name)
         return arrays[value["$array"]] if "$array" in value else value
 
-    state: dict[str, Any] = json.loads((folder / "state.json").read_bytes(), object_hook=expand)
-    return state
+    state = json.loads((folder / "state.json").read_bytes(), object_hook=expand)
+    return form.converted(state, format_of(folder), folder)
 
 
-def read_card(bundle: Path) -> dict[str, Any]:
-    """A stored bundle's model card, without loading its models."""
-    card: dict[str, Any] = read_json(bundle / "state.json")["card"]
-    return card
+def format_of(folder: Path) -> Any:
+    return read_json(folder / MANIFEST).get("format")
 
 
 def verify(folder: Path) -> str:
@@ -62,8 +62,6 @@ def verify(folder: Path) -> str:
     remedy = "Run the pipeline to restore it, or roll back with `lendfolio models rollback`."
     try:
         manifest = read_json(folder / MANIFEST)
-        if manifest["format"] > FORMAT:
-            raise ModelError(f"The model in {folder} was stored by a later release. Upgrade Lendfolio.")
         for name, expected in manifest["sha256"].items():
             if checksum(folder / name) != expected:
                 raise ModelError(f"{folder / name} is damaged: it does not match its checksum. {remedy}")

@@ -4,8 +4,8 @@ import polars as pl
 
 from lendfolio.files import read_parquet, write_json, write_parquet
 from lendfolio.reading import read_bids
-from tasks.workspace import Workspace
-from tasks.workspace.raw import log_accounts, steady_inputs
+from lendfolio.workspace import Workspace
+from lendfolio.workspace.raw import log_accounts, steady_inputs
 
 
 def run(workspace: Workspace) -> None:
@@ -16,6 +16,6 @@ def run(workspace: Workspace) -> None:
     write_parquet(reading.bids.filter(is_past), folder / "past.parquet")
     write_parquet(reading.bids.filter(~is_past), folder / "open.parquet")
     write_parquet(reading.quarantine, folder / "quarantine.parquet")
-    write_json(reading.summary if paths else {}, folder / "summary.json")
+    write_json(reading.summary, folder / "summary.json")
     if paths:
-        log_accounts(reading.summary, reading.summary["bids_kept"], "bids")
+        log_accounts(reading.summary, "bids")

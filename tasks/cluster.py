@@ -5,8 +5,8 @@ import logging
 from lendfolio.risk.clusters import Clusters
 from lendfolio.risk.encoder import Encoder
 from lendfolio.storage import retrieve, store
-from tasks.workspace import Workspace
-from tasks.workspace.book import training_book
+from lendfolio.workspace import Workspace
+from lendfolio.workspace.book import training_book
 
 log = logging.getLogger(__name__)
 

@@ -4,11 +4,11 @@ import logging
 
 import polars as pl
 
-from lendfolio.bundle import Bundle
 from lendfolio.files import checksum, read_parquet, write_csv, write_json
 from lendfolio.storage import retrieve
-from tasks.workspace import Workspace
-from tasks.workspace.book import training_book
+from lendfolio.valuation.bundle import Bundle
+from lendfolio.workspace import Workspace
+from lendfolio.workspace.book import training_book
 
 log = logging.getLogger(__name__)
 

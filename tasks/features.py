@@ -5,8 +5,8 @@ import logging
 from lendfolio.files import read_json
 from lendfolio.risk.guards import fit_encoder
 from lendfolio.storage import store
-from tasks.workspace import Workspace
-from tasks.workspace.book import training_book
+from lendfolio.workspace import Workspace
+from lendfolio.workspace.book import training_book
 
 log = logging.getLogger(__name__)
 

@@ -1,8 +1,8 @@
 """Read the loan books into one typed table."""
 
 from lendfolio.reading import ingest
-from tasks.workspace import Workspace
-from tasks.workspace.raw import steady_inputs
+from lendfolio.workspace import Workspace
+from lendfolio.workspace.raw import steady_inputs
 
 
 def run(workspace: Workspace) -> None:

@@ -6,9 +6,10 @@ from lendfolio.files import write_json
 from lendfolio.loans.schema import OFFER, TERMS
 from lendfolio.reading import Reading, ingest
 from lendfolio.reading.result import QUARANTINE
+from lendfolio.reading.summary import summed
 from lendfolio.risk.inputs import offered
-from tasks.workspace import Workspace
-from tasks.workspace.raw import log_accounts, steady_inputs, validated
+from lendfolio.workspace import Workspace
+from lendfolio.workspace.raw import log_accounts, steady_inputs, validated
 
 log = logging.getLogger(__name__)
 
@@ -17,9 +18,9 @@ def run(workspace: Workspace) -> None:
     with steady_inputs(workspace, "listings") as paths:
         if paths:
             reading = validated(workspace, ingest(paths, workspace.mapping, workspace.listing_settings))
-            log_accounts(reading.summary, reading.loans.height, "listings")
+            log_accounts(reading.summary, "listings")
         else:
-            reading = Reading(TERMS.to_frame().hstack(OFFER.to_frame()), QUARANTINE.to_frame(), {})
+            reading = Reading(TERMS.to_frame().hstack(OFFER.to_frame()), QUARANTINE.to_frame(), summed([]))
             log.info("There are no files in data/raw/listings.")
     reading.save(workspace.data / "listings")
     write_json(offered(reading.loans) if reading.loans.height else None, workspace.data / "listing_columns.json")

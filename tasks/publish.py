@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from lendfolio.files import checksum, read_json, read_parquet, replacing
-from tasks.workspace import Workspace
+from lendfolio.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def run(workspace: Workspace) -> None:
 
 def _record(workspace: Workspace) -> None:
     from lendfolio.registry import Version
-    from tasks.workspace.investing import record
+    from lendfolio.workspace.basis import record
 
     facts, folder = read_json(workspace.data / "report" / "summary.json"), workspace.data / "portfolio"
     orders = read_parquet(folder / "orders.parquet")

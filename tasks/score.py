@@ -2,12 +2,12 @@
 
 import logging
 
-from lendfolio.bundle import Bundle
 from lendfolio.files import read_parquet, write_csv, write_parquet
 from lendfolio.reading import Reading
-from lendfolio.scoring import score_reading, with_refused
-from tasks.workspace import Workspace
-from tasks.workspace.models import exported_bundle
+from lendfolio.valuation.bundle import Bundle
+from lendfolio.valuation.scoring import score_reading, with_refused
+from lendfolio.workspace import Workspace
+from lendfolio.workspace.models import exported_bundle
 
 log = logging.getLogger(__name__)
 

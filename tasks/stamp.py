@@ -2,15 +2,14 @@
 
 import json
 import logging
-from pathlib import Path
 from typing import Any
 
 from lendfolio.errors import InputError
 from lendfolio.files import checksum, write_text
-from tasks import STAGES
-from tasks.workspace import KINDS, Workspace
-from tasks.workspace.code import code_hash
-from tasks.workspace.folder import SIMULATED
+from lendfolio.workspace import KINDS, Workspace
+from lendfolio.workspace.code import Code
+from lendfolio.workspace.folder import SIMULATED
+from lendfolio.workspace.stages import declared_stages, module_of
 
 log = logging.getLogger(__name__)
 
@@ -22,16 +21,15 @@ def run(workspace: Workspace) -> None:
             if draft.is_file():
                 draft.unlink()
 
-    reading = {"mapping": _hashes(workspace.root, "mapping.yaml"), "own_loans": bool(workspace.own_files("loans"))}
-    operations, request = workspace.params.operations, workspace.request
-    ages = request.today and (request.today, operations.max_listings_age_days, operations.max_book_age_days)
-    unseen: dict[str, dict[str, Any]] = dict.fromkeys(("ingest", "listings", "bids"), reading) | {
-        "portfolio": {"owned": _hashes(workspace.ledger, "owned/[0-9]*"), "request": request.portfolio, "ages": ages},
-        "report": {"studies": _hashes(workspace.studies, "*.json")},
-    }
-    for stage in STAGES:
-        stamp = {"code": code_hash(f"tasks.{stage}"), **unseen.get(stage, {})}
-        path, text = workspace.data / "stamps" / stage, json.dumps(stamp, default=str) + "\n"
+    code = Code(workspace.import_memo)
+    for name, stage in declared_stages(workspace).items():
+        stamp: dict[str, Any] = {"code": code.hash_of(module_of(name)), "own_loans": bool(workspace.own_files("loans"))}
+        stamp["files"] = [
+            checksum(path)[:16] for pattern in stage.watches for path in sorted(workspace.root.glob(pattern))
+        ]
+        if stage.takes_request:
+            stamp["request"] = _request(workspace)
+        path, text = workspace.data / "stamps" / name, json.dumps(stamp, default=str) + "\n"
         if not path.exists() or path.read_text(encoding="utf-8") != text:
             write_text(text, path)
 
@@ -56,5 +54,7 @@ def _provide_inputs(workspace: Workspace) -> None:
             write_csv(table, workspace.raw / kind / SIMULATED)
 
 
-def _hashes(folder: Path, pattern: str) -> list[str]:
-    return [checksum(path)[:16] for path in sorted(folder.glob(pattern))]
+def _request(workspace: Workspace) -> dict[str, Any]:
+    limits, request = workspace.params.operations, workspace.request
+    ages = request.today and (request.today, limits.max_listings_age_days, limits.max_book_age_days)
+    return {"portfolio": request.portfolio, "ages": ages}

@@ -1,15 +1,16 @@
 """Check the loans with Great Expectations, quarantine the bad rows and merge the tapes."""
 
 from dataclasses import replace
+from typing import Final
 
 from lendfolio.errors import InputError
 from lendfolio.files import write_json
 from lendfolio.reading import Reading
 from lendfolio.simulator import simulated_rows
-from tasks.workspace import Workspace
-from tasks.workspace.raw import log_accounts, validated
+from lendfolio.workspace import Workspace
+from lendfolio.workspace.raw import log_accounts, validated
 
-COUNTS = ("rows_read", "loans_kept", "rows_quarantined", "lines_skipped")
+COUNTS: Final = ("rows_read", "loans_kept", "rows_quarantined", "lines_skipped")
 
 
 def run(workspace: Workspace) -> None:
@@ -20,4 +21,4 @@ def run(workspace: Workspace) -> None:
     # Without its file's name, a book that is only renamed retrains nothing.
     replace(reading, loans=reading.loans.drop("source_file", "source_row")).save(workspace.loans.parent)
     write_json({name: reading.summary[name] for name in COUNTS}, workspace.metrics / "data.json")
-    log_accounts(reading.summary, reading.loans.height, "loans")
+    log_accounts(reading.summary, "loans")

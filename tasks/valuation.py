@@ -2,12 +2,12 @@
 
 import logging
 
-from lendfolio.bundle import Bundle
 from lendfolio.files import read_parquet, write_parquet
 from lendfolio.risk.model import DefaultModel
 from lendfolio.storage import retrieve
-from tasks.workspace import Workspace
-from tasks.workspace.book import training_book
+from lendfolio.valuation.bundle import Bundle
+from lendfolio.workspace import Workspace
+from lendfolio.workspace.book import training_book
 
 log = logging.getLogger(__name__)
 

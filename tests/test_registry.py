@@ -31,7 +31,7 @@ def test_any_damaged_file_is_refused(stored):
 
 def test_a_later_format_is_refused(stored):
     manifest = stored / "manifest.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
     with pytest.raises(ModelError, match="later release"):
         Bundle.load(stored)
 

@@ -1,11 +1,11 @@
-"""How and when loans may end."""
+"""How and when loans may end. Default and repayment are competing risks: whichever comes first ends the loan."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lendfolio.loans.schedule import Floats
+from lendfolio.loans.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Lifetimes:
 
     @property
     def pd(self) -> Floats:
+        """PD: the probability of default over the whole life."""
         return self.default.sum(axis=1)
 
     @property
@@ -47,6 +48,8 @@ class Lifetimes:
 
         A loan that has outlived its term is treated as in its last month.
         """
+        if not np.any(months_paid) and not np.any(default_chance):
+            return self
         last = self.default.shape[1] - 1 - np.argmax((self.default + self.repay)[:, ::-1] > 0, axis=1)
         following = np.minimum(months_paid, last)[:, None]
         ages, late = np.arange(self.default.shape[1]), np.asarray(default_chance)[:, None]

@@ -6,11 +6,13 @@ from typing import Any
 import polars as pl
 
 from lendfolio.errors import InputError, SettingsError
-from lendfolio.loans import schedule
+from lendfolio.loans.contract import Contract
+from lendfolio.loans.history import HistorySettings
 from lendfolio.loans.selection import matching
-from lendfolio.settings.history import HistorySettings
 
+RECOVERY_DELAY = 6  # months from a defaulted loan's last payment to its recoveries
 RUNNING = pl.col("status").is_in(["current", "late"])
+LISTED, REPAID, DEFAULTED = (pl.col("status").eq_missing(status) for status in ("listed", "repaid", "defaulted"))
 
 # The age in which a loan of a book was last seen: a default, or a late loan's chance of one, follows its last payment.
 MONTHS_SEEN = (pl.col("months_paid") + (pl.col("default_chance") > 0)).clip(
@@ -55,7 +57,7 @@ def observe(loans: pl.DataFrame, settings: HistorySettings | None = None) -> pl.
         observed_until=pl.coalesce("^observed_until$", pl.col("snapshot_date").dt.month_start()),  # kept if rewound
         recovery_due=(pl.col("status") == "defaulted")
         & (pl.col("recoveries") == 0)
-        & (_last_paid_month() + schedule.RECOVERY_DELAY > month("snapshot_date")),
+        & (_last_paid_month() + RECOVERY_DELAY > month("snapshot_date")),
     )
     if settings.as_of:
         book = _rewind(book, settings.as_of, settings.charge_off_lag)
@@ -119,15 +121,15 @@ def _rewind(book: pl.DataFrame, as_of: date, lag: int) -> pl.DataFrame:
     age = (end - month("issue_date")).clip(lower_bound=0)
     repaid = (pl.col("status") == "repaid") & (_last_paid_month() <= end)
     defaulted = pl.col("status").is_in(["defaulted", "late"]) & (_last_paid_month() + 1 <= end)
-    recovered = (repaid | defaulted) & (_last_paid_month() + schedule.RECOVERY_DELAY <= known)
-    rate, term, amount = (later[name].to_numpy() for name in ("interest_rate", "term_months", "amount"))
+    recovered = (repaid | defaulted) & (_last_paid_month() + RECOVERY_DELAY <= known)
+    contract, amount = Contract.of(later), later["amount"].to_numpy()
     payments = later.select(pl.min_horizontal(age, pl.col("term_months"))).to_series().to_numpy()
 
     def if_closed(column: str, running: pl.Expr | pl.Series | None) -> pl.Expr:
         return pl.when(repaid | defaulted).then(pl.col(column)).otherwise(running).alias(column)
 
     rewound = later.with_columns(
-        if_closed("paid", pl.Series(amount * schedule.payment(rate, term) * payments)),
+        if_closed("paid", pl.Series(amount * contract.paid_by(payments))),
         if_closed("last_payment_date", pl.when(age > 0).then(pl.lit(first_day(end)))),
         if_closed("service_fees", None),
         pl.when(recovered).then(pl.col("recoveries", "collection_fees")).otherwise(0.0),
@@ -136,9 +138,7 @@ def _rewind(book: pl.DataFrame, as_of: date, lag: int) -> pl.DataFrame:
         .when(defaulted)
         .then(pl.lit("defaulted"))
         .otherwise(pl.lit("current")),
-        balance=pl.when(repaid | defaulted)
-        .then(0.0)
-        .otherwise(pl.Series(amount * schedule.balance(rate, term, payments))),
+        balance=pl.when(repaid | defaulted).then(0.0).otherwise(pl.Series(amount * contract.balance(payments))),
         days_late=pl.lit(None, pl.Int32),
         recovery_due=defaulted & ~recovered,
         snapshot_date=pl.lit(as_of),

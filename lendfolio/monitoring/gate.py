@@ -1,29 +1,41 @@
 """Whether a challenger may replace the champion."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 import polars as pl
 
 from lendfolio.monitoring.loan_months import loan_months, running_after
+from lendfolio.risk.card import CalibrationGroup, ModelCard
 from lendfolio.risk.metrics import log_losses
 
 if TYPE_CHECKING:
-    from lendfolio.bundle import Bundle
+    from lendfolio.valuation.bundle import Bundle
 
 ENOUGH_DEFAULTS = 30
-CALIBRATION_LIMITS = {"overall": 0.1, "risk_fifth": 0.3}  # of the expected defaults
+OVERALL_LIMIT, FIFTH_LIMIT = 0.1, 0.3  # by which defaults may be off, as a share of those expected
 CALIBRATION_Z = 3
 # Standard errors by which the challenger must lead. Months that the champion never saw are a fair test, so a modest
 # lead will do; on months that both learnt from it must be clear.
 LEAD_ON_NEW_MONTHS, LEAD_ON_ALL_MONTHS = 1.0, 2.0
 
 
+class Evidence(TypedDict):
+    calibration: list[CalibrationGroup]
+    # Where the challenger was compared with a champion.
+    months: NotRequired[str]
+    loan_months: NotRequired[int]
+    defaults: NotRequired[float]
+    challenger_log_loss: NotRequired[float]
+    champion_log_loss: NotRequired[float]
+    lead_in_standard_errors: NotRequired[float]
+
+
 class Verdict(NamedTuple):
     promote: bool
     reason: str
-    evidence: dict[str, Any]
+    evidence: Evidence
 
 
 def judge(
@@ -34,7 +46,7 @@ def judge(
     in_listings: Collection[str] | None = None,
 ) -> Verdict:
     """Compare out-of-fold log loss on the loan-months of `book`, which is the challenger's."""
-    evidence: dict[str, Any] = {"calibration": challenger.card["calibration"]["overall"]}
+    evidence: Evidence = {"calibration": challenger.card["calibration"]["overall"]}
     if fault := miscalibration(challenger.card):
         return Verdict(False, f"It fails the calibration check: {fault}.", evidence)
     if champion is None:
@@ -44,7 +56,7 @@ def judge(
     if cause := _unfit(champion, challenger, book, in_listings):
         return Verdict(True, f"It passes the calibration checks, and the champion {cause}.", evidence)
 
-    cut_off = champion.model.design_.clock.last_seen
+    cut_off = champion.model.cut_off
     is_fresh = not same_data and running_after(book, cut_off)["default_chance"].to_numpy().sum() >= ENOUGH_DEFAULTS
     ours, theirs = (loan_months(bundle.model, book, cut_off if is_fresh else 0) for bundle in (challenger, champion))
     our_loss, their_loss = (log_losses(m["defaulted"].to_numpy(), m["hazard"].to_numpy()) for m in (ours, theirs))
@@ -69,15 +81,14 @@ def judge(
     return Verdict(False, f"There is too little evidence on {where} that it is better.", evidence)
 
 
-def miscalibration(card: dict[str, Any]) -> str | None:
+def miscalibration(card: ModelCard) -> str | None:
     """The first group whose out-of-fold defaults are significantly and materially off, in words."""
-    for kind, limit in CALIBRATION_LIMITS.items():
-        for group in card["calibration"][kind]:
-            expected = group["expected"] * group["loans"]
-            gap = abs(group["defaults"] - expected)
-            if gap > limit * expected + CALIBRATION_Z * np.sqrt(expected):
-                where = "the book" if kind == "overall" else f"risk fifth {group['group']}"
-                return f"it expects {expected:,.0f} defaults in {where}, where {group['defaults']:,.0f} came"
+    groups = [("the book", OVERALL_LIMIT, group) for group in card["calibration"]["overall"]]
+    groups += [(f"risk fifth {group['group']}", FIFTH_LIMIT, group) for group in card["calibration"]["risk_fifth"]]
+    for where, limit, group in groups:
+        expected = group["expected"] * group["loans"]
+        if abs(group["defaults"] - expected) > limit * expected + CALIBRATION_Z * np.sqrt(expected):
+            return f"it expects {expected:,.0f} defaults in {where}, where {group['defaults']:,.0f} came"
     return None
 
 

@@ -1,15 +1,11 @@
 """A book as one row for each month in which each loan could have defaulted."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
 
 from lendfolio.loans import Lifetimes
 from lendfolio.loans.timeline import MONTHS_SEEN, month
-
-if TYPE_CHECKING:
-    from lendfolio.risk.model import DefaultModel
+from lendfolio.risk import RiskModel
 
 MOST_LOANS = 200_000  # with more, sampling error is already far below any material change
 
@@ -20,7 +16,7 @@ def running_after(book: pl.DataFrame, after: int) -> pl.DataFrame:
     return loans.gather_every(max(1, -(-loans.height // MOST_LOANS)))
 
 
-def loan_months(model: "DefaultModel", book: pl.DataFrame, after: int = 0) -> pl.DataFrame:
+def loan_months(model: RiskModel, book: pl.DataFrame, after: int = 0) -> pl.DataFrame:
     """`issued, month, age, hazard, defaulted, loan` for the months later than `after`, with out-of-fold hazards."""
 
     def unroll(loans: pl.DataFrame, lifetimes: Lifetimes) -> pl.DataFrame:

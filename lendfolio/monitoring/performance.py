@@ -1,20 +1,20 @@
 """The champion against the loan-months that it never saw. Decay shows within months, long before loans mature."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
 from lendfolio.loans.timeline import first_day, month
+from lendfolio.monitoring.findings import CheckResult, DefaultsAtAge, Performance
 from lendfolio.monitoring.loan_months import loan_months, running_after
 from lendfolio.risk import metrics
-from lendfolio.risk.clock import STEP
 from lendfolio.settings.monitoring import MonitoringSettings
 
 if TYPE_CHECKING:
-    from lendfolio.bundle import Bundle
+    from lendfolio.valuation.bundle import Bundle
 
 LONGEST_WINDOW = 12  # months
 MIN_EXPECTED = 10  # defaults; with fewer, the normal approximation fails
@@ -30,20 +30,28 @@ class Check(NamedTuple):
     worse: int  # the sign of a harmful change, or zero if both are
 
 
-def performance(bundle: "Bundle", book: pl.DataFrame, settings: MonitoringSettings | None = None) -> dict[str, Any]:
+def performance(bundle: "Bundle", book: pl.DataFrame, settings: MonitoringSettings | None = None) -> Performance:
     """The `verdict` is "degraded" when some check is off by an amount that is both significant and material."""
     settings = settings or MonitoringSettings()
-    cut_off = bundle.model.design_.clock.last_seen
+    cut_off = bundle.model.cut_off
     now = book.select(month("observed_until").max()).item()
     after = max(cut_off, now - LONGEST_WINDOW)
-    result = {"since": str(first_day(after + 1)), "loan_months": 0, "checks": [], "by_age": [], "detectable": None}
+    result = Performance(
+        verdict="too little data",
+        reason="No month has been seen since the model was trained.",
+        since=str(first_day(after + 1)),
+        loan_months=0,
+        checks=[],
+        by_age=[],
+        detectable=None,
+    )
     if running_after(book, after).is_empty():
-        return result | {"verdict": "too little data", "reason": "No month has been seen since the model was trained."}
+        return result
 
     months = loan_months(bundle.model, book, after)
-    # A model takes its level from about one step of the calendar, so it is as unsure as a count of so many defaults.
-    due_in_a_step = STEP * months["hazard"].to_numpy().sum() / months["month"].n_unique()
-    slack = float(np.clip(due_in_a_step**-0.5, *LEVEL_ERRORS))
+    # A model takes its level from a few months, so it is as unsure as a count of so many months' defaults.
+    due_then = bundle.model.level_months * months["hazard"].to_numpy().sum() / months["month"].n_unique()
+    slack = float(np.clip(due_then**-0.5, *LEVEL_ERRORS))
     rolls = _roll_rates(bundle.arrears, book, now - cut_off, slack)
     checks = [*_default_counts(months, now, slack), *_fit(months, slack), *rolls]
     # The checks share one budget of false alarms.
@@ -58,7 +66,7 @@ def performance(bundle: "Bundle", book: pl.DataFrame, settings: MonitoringSettin
     result |= {
         "loan_months": months.height,
         "checks": rows,
-        "by_age": by_age.to_dicts(),
+        "by_age": cast(list[DefaultsAtAge], by_age.to_dicts()),
         "detectable": round(detectable, 4),
     }
 
@@ -74,7 +82,7 @@ def performance(bundle: "Bundle", book: pl.DataFrame, settings: MonitoringSettin
     return result | {"verdict": "sound", "reason": f"No check is off by a significant and material amount. {reach}"}
 
 
-def _judged(check: Check, bar: float, material: float) -> dict[str, Any]:
+def _judged(check: Check, bar: float, material: float) -> CheckResult:
     gap = check.observed - check.expected
     harm = gap * check.worse if check.worse else abs(gap)
     return {

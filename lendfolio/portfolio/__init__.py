@@ -1,28 +1,30 @@
-"""From scored listings to orders, and an account of what is owned."""
+"""From scored listings to orders, and what they may earn."""
 
-from lendfolio.portfolio.account import account
+from importlib import import_module
+from typing import Any
+
 from lendfolio.portfolio.choice import best_return, choose, frontier
-from lendfolio.portfolio.forecast import Forecast
-from lendfolio.portfolio.ledger import Ledger
 from lendfolio.portfolio.orders import Portfolio
 from lendfolio.portfolio.outlook import outlook
 from lendfolio.portfolio.owned import Owned
-from lendfolio.portfolio.prose import describe, describe_account, describe_outlook
-from lendfolio.settings.portfolio import PortfolioSettings, Rate
+from lendfolio.portfolio.results import Outlook, PortfolioSummary
+from lendfolio.settings.portfolio import PortfolioSettings
 
 __all__ = [
-    "Forecast",
-    "Ledger",
+    "Outlook",
     "Owned",
     "Portfolio",
     "PortfolioSettings",
-    "Rate",
-    "account",
+    "PortfolioSummary",
     "best_return",
     "choose",
-    "describe",
-    "describe_account",
-    "describe_outlook",
     "frontier",
     "outlook",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Users find `describe` here, beside `choose`. It is one of the reports, on which nothing in here depends."""
+    if name != "describe":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module("lendfolio.reports").describe

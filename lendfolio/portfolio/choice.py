@@ -5,16 +5,17 @@ import polars as pl
 from threadpoolctl import ThreadpoolController
 
 from lendfolio.errors import InfeasibleError, SettingsError
-from lendfolio.loans.schedule import Floats, irr
+from lendfolio.loans.arrays import Floats
+from lendfolio.loans.cashflows import irr
 from lendfolio.portfolio import objectives
 from lendfolio.portfolio.diagnosis import risk_missed, rounded_up, target_missed
-from lendfolio.portfolio.forecast import Forecast
 from lendfolio.portfolio.market import Market
 from lendfolio.portfolio.objectives import Answer, aiming, fitted, highest, least_variance, on_target, top_return
 from lendfolio.portfolio.orders import Portfolio, portfolio_of
 from lendfolio.portfolio.owned import Owned
-from lendfolio.portfolio.solver import improve
+from lendfolio.portfolio.solver.search import improve
 from lendfolio.settings.portfolio import PortfolioSettings
+from lendfolio.valuation.forecast import Forecast
 
 FRONTIER_POINTS = 15
 

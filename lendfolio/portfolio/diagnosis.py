@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from lendfolio.errors import InfeasibleError
+from lendfolio.loans.money import money
+from lendfolio.portfolio.listings import tally
 from lendfolio.portfolio.market import Market
-from lendfolio.portfolio.prose import left_out, money
 from lendfolio.settings.portfolio import CAPPED_COLUMNS
 
 Best = Callable[[Market], float]
@@ -55,7 +56,7 @@ def _explained(market: Market, best: float, best_in: Best, spell: Callable[[floa
         *greater, last = (f"{name} (otherwise {offer})" for name, offer in causes.items())
         sentences.append(f"The causes are {', '.join(greater)} and {last}." if greater else f"The cause is {last}.")
     if market.left_out:
-        sentences.append(f"Left out: {left_out(market.left_out)}.")
+        sentences.append(f"Left out: {tally(market.left_out)}.")
     remedies = [f"Ask for {spell(best)}"]
     remedies += ["loosen a limit"] if causes.keys() - {NEEDS} else []
     remedies += ["invest less"] if NEEDS in causes else ["wait for other listings"]

@@ -7,7 +7,6 @@ from lendfolio.loans.selection import matching
 from lendfolio.settings.portfolio import PortfolioSettings
 
 NUMBERS = ("expected_return", "risk", "available")
-OUTSIDE_HISTORY = r"(^|; )outside the history:"
 
 
 def checked(table: pl.DataFrame, numbers: tuple[str, ...], what: str) -> pl.DataFrame:
@@ -35,7 +34,7 @@ def valid_scores(scores: pl.DataFrame) -> pl.DataFrame:
     """The scores, typed. A row without a return or a risk passes only if a flag says why it has none."""
     scores = checked(scores, NUMBERS, "scores")
     ids, unscored = scores["loan_id"], scores["expected_return"].is_null()
-    explained = unscored & (scores["flags"].cast(pl.String).fill_null("") != "" if "flags" in scores.columns else False)
+    explained = unscored & _has_flags(scores)
     refuse(scores, ~explained & (ids.fill_null("") == ""), "scores", "loan_id is empty")
     refuse(scores, ~explained & ids.set(explained, None).is_duplicated(), "scores", "loan_id is repeated")
     for name in NUMBERS:
@@ -49,8 +48,11 @@ def valid_scores(scores: pl.DataFrame) -> pl.DataFrame:
 def eligible(scores: pl.DataFrame, settings: PortfolioSettings) -> tuple[pl.DataFrame, dict[str, int]]:
     """The listings that the user would buy, and how many are left out for each cause."""
     causes = {"could not be scored": scores["expected_return"].is_null()}
-    if not settings.keep_flagged and "flags" in scores.columns:
-        causes["outside the history"] = scores["flags"].cast(pl.String).str.contains(OUTSIDE_HISTORY)
+    if not settings.keep_flagged:
+        if "outside_history" in scores.columns:
+            causes["outside the history"] = scores["outside_history"]
+        else:  # scores from elsewhere, whose flags are only text
+            causes["flagged"] = _has_flags(scores)
     if not settings.keep_expired and scores.schema.get("expiry_date") == scores.schema.get("snapshot_date") == pl.Date:
         causes["expired"] = scores["expiry_date"] < scores["snapshot_date"]
     if settings.where:
@@ -61,3 +63,12 @@ def eligible(scores: pl.DataFrame, settings: PortfolioSettings) -> tuple[pl.Data
         kept &= ~dropped
         left_out[cause] = int(dropped.sum())
     return scores.filter(kept), left_out
+
+
+def tally(left_out: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {cause}" for cause, count in left_out.items())
+
+
+def _has_flags(scores: pl.DataFrame) -> pl.Series:
+    texts = scores.get_column("flags", default=pl.repeat("", scores.height, eager=True))
+    return texts.cast(pl.String).fill_null("") != ""

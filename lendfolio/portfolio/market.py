@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from lendfolio.errors import SettingsError
-from lendfolio.loans.schedule import Floats
+from lendfolio.loans.arrays import Counts, Floats
 from lendfolio.portfolio.listings import eligible, valid_scores
 from lendfolio.portfolio.owned import Owned
-from lendfolio.portfolio.problem import Counts, Problem
+from lendfolio.portfolio.solver.problem import Problem
 from lendfolio.settings.portfolio import EVERY_OTHER, PortfolioSettings, group_name
 
 

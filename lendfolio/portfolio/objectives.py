@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lendfolio.loans.schedule import Floats
+from lendfolio.loans.arrays import Counts, Floats
 from lendfolio.portfolio.market import Market
-from lendfolio.portfolio.problem import TOLERANCE, Counts, Problem, Solution
-from lendfolio.portfolio.solver import improve, most_notes, solve
+from lendfolio.portfolio.solver.problem import TOLERANCE, Problem, Solution
+from lendfolio.portfolio.solver.search import improve, most_notes, solve
 
 ROUNDING = 1e-13  # lets half at 5% and half at 7% meet a target of 6%
 RETURN_TOLERANCE = 1e-6

@@ -1,18 +1,18 @@
 """A choice of notes as orders in money, checked against every constraint and summarised."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from lendfolio.loans.schedule import irr
-from lendfolio.portfolio.forecast import Forecast
+from lendfolio.loans.arrays import Counts
+from lendfolio.loans.cashflows import irr
+from lendfolio.loans.money import money
 from lendfolio.portfolio.market import Market, money_by_group
 from lendfolio.portfolio.objectives import Answer
-from lendfolio.portfolio.problem import Counts
-from lendfolio.portfolio.prose import money
+from lendfolio.portfolio.results import Optimality, PortfolioSummary
 from lendfolio.settings.portfolio import EVERY_OTHER
+from lendfolio.valuation.forecast import Forecast
 
 ORDER_COLUMNS = (
     *("loan_id", "amount", "expected_return", "risk"),
@@ -26,11 +26,15 @@ class Portfolio:
     """`detailed` has the orders with every column of their listings, whose own amount becomes `listed_amount`."""
 
     detailed: pl.DataFrame
-    summary: dict[str, Any]
+    summary: PortfolioSummary
 
     @property
     def orders(self) -> pl.DataFrame:
-        return self.detailed.select(name for name in ORDER_COLUMNS if name in self.detailed.columns)
+        return order_columns(self.detailed)
+
+
+def order_columns(detailed: pl.DataFrame) -> pl.DataFrame:
+    return detailed.select(name for name in ORDER_COLUMNS if name in detailed.columns)
 
 
 def portfolio_of(market: Market, answer: Answer | None, objective: str, forecast: Forecast | None = None) -> Portfolio:
@@ -41,7 +45,7 @@ def portfolio_of(market: Market, answer: Answer | None, objective: str, forecast
     orders = market.listings[rows].drop("listed_amount", strict=False).rename({"amount": "listed_amount"}, strict=False)
     orders = orders.with_columns(amount=amounts)
     invested, aimed = float(amounts.sum()), objective == "least_risk"
-    summary: dict[str, Any] = {
+    summary: PortfolioSummary = {
         "objective": objective,
         "target_return": settings.target_return if aimed and settings.target_irr is None else None,
         "target_irr": settings.target_irr if aimed else None,
@@ -55,7 +59,12 @@ def portfolio_of(market: Market, answer: Answer | None, objective: str, forecast
         "invested": round(invested, 2),
         "cash_left": round(max(cash - invested, 0.0), 2),
         "cash_left_reason": _why_cash_is_left(market, n) if cash - invested >= CENT or not answer else None,
-        **dict.fromkeys(("expected_return", "risk", "sharpe", "irr", "account_risk", "optimality")),
+        "expected_return": None,
+        "risk": None,
+        "sharpe": None,
+        "irr": None,
+        "account_risk": None,
+        "optimality": None,
         "listings": market.listings.height + sum(market.left_out.values()),
         "left_out": market.left_out,
         "full_groups": _full_groups(market, n) if answer else [],
@@ -83,8 +92,7 @@ def _full_groups(market: Market, n: Counts) -> list[str]:
     return [market.cap_names[group] for group in np.flatnonzero(full)]
 
 
-def _optimality(answer: Answer) -> dict[str, Any]:
-    """The gap is in points for a return, which may be near zero, and otherwise a share of the value."""
+def _optimality(answer: Answer) -> Optimality:
     value, bound = float(answer.value), float(answer.bound)
     gap = abs(value - bound) / (1.0 if answer.measure == "return" else abs(value) or 1.0)
     return {"measure": answer.measure, "value": value, "bound": bound, "gap": gap}
@@ -106,7 +114,7 @@ def _why_cash_is_left(market: Market, n: Counts) -> str:
     return f"it is less than the minimum stake of {money(settings.smallest_order)}"
 
 
-def _broken_constraints(orders: pl.DataFrame, summary: dict[str, Any], market: Market) -> list[str]:
+def _broken_constraints(orders: pl.DataFrame, summary: PortfolioSummary, market: Market) -> list[str]:
     """Checked on the orders themselves, in money, apart from the arithmetic that chose them."""
     settings, amounts = market.settings, orders["amount"].to_numpy()
     held = market.owned.positions
@@ -118,9 +126,9 @@ def _broken_constraints(orders: pl.DataFrame, summary: dict[str, Any], market: M
         "the minimum stake": amounts.min() >= (settings.min_stake or settings.note) - CENT,
         "what listings need": (amounts <= orders["available"].to_numpy() + CENT).all(),
         "the cap for one loan": in_each_loan.max() <= settings.loan_cap + CENT,
-        "the target": summary["target_return"] is None or summary["expected_return"] >= settings.target_return - 1e-10,
-        "the target IRR": summary["target_irr"] is None or summary["irr"] >= summary["target_irr"] - 1e-8,
-        "the risk limit": summary["max_risk"] is None or summary["account_risk"] <= summary["max_risk"] + 1e-10,
+        "the target": _in_order(summary["target_return"], summary["expected_return"], 1e-10),
+        "the target IRR": _in_order(summary["target_irr"], summary["irr"], 1e-8),
+        "the risk limit": _in_order(summary["account_risk"], summary["max_risk"], 1e-10),
     }
     for column, shares in settings.group_caps.items():
         before = money_by_group(held, column, "balance")
@@ -129,3 +137,8 @@ def _broken_constraints(orders: pl.DataFrame, summary: dict[str, Any], market: M
             for group, total in money_by_group(orders, column, "amount").items()
         )
     return [name for name, kept in holds.items() if not kept]
+
+
+def _in_order(lower: float | None, higher: float | None, rounding: float) -> bool:
+    """A limit that is not set holds."""
+    return lower is None or higher is None or lower <= higher + rounding

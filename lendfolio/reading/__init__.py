@@ -1,10 +1,11 @@
 """Reading the files that lenders have into the standard columns."""
 
-from lendfolio.reading.bids import BidReading, bid_layout, read_bids
-from lendfolio.reading.draft import Draft, draft_mapping
+from lendfolio.reading.bids import BidReading, read_bids
+from lendfolio.reading.draft import Draft
+from lendfolio.reading.inspection import Inspection, inspect_files
 from lendfolio.reading.loans import ingest, read_book, read_loans, stream_loans, validate
-from lendfolio.reading.recognition import UnknownLayoutError
 from lendfolio.reading.result import Reading, check_quarantine
+from lendfolio.reading.summary import Summary
 from lendfolio.reading.tables import read_table
 from lendfolio.settings.data import DataSettings
 
@@ -12,12 +13,12 @@ __all__ = [
     "BidReading",
     "DataSettings",
     "Draft",
+    "Inspection",
     "Reading",
-    "UnknownLayoutError",
-    "bid_layout",
+    "Summary",
     "check_quarantine",
-    "draft_mapping",
     "ingest",
+    "inspect_files",
     "read_bids",
     "read_book",
     "read_loans",

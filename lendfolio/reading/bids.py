@@ -10,8 +10,9 @@ from lendfolio.errors import InputError
 from lendfolio.loans.schema import BIDS
 from lendfolio.reading.cells import Cells, by_value, identifiers
 from lendfolio.reading.containers import open_sheets
-from lendfolio.reading.result import QUARANTINE, Summary, accounts, summed, too_many_refused
-from lendfolio.reading.sheet import ROW_NOTES, Sheet, key
+from lendfolio.reading.result import QUARANTINE, too_many_refused
+from lendfolio.reading.sheet import Sheet, key
+from lendfolio.reading.summary import FileRead, Summary, summary_of, summed
 from lendfolio.settings.data import DataSettings
 
 # The keys of the columns that give BIDS. Prosper's `Amount` is what was offered, not what was lent.
@@ -39,7 +40,7 @@ def read_bids(paths: Iterable[Path], settings: DataSettings | None = None) -> Bi
     settings = settings or DataSettings()
     sheets = [sheet for path in sorted(set(map(Path, paths))) for sheet in _bid_sheets(path, settings)]
     if not sheets:
-        return BidReading(BIDS.to_frame(), QUARANTINE.to_frame(), _accounts("", 0, 0, ROW_NOTES.to_frame(), 0))
+        return BidReading(BIDS.to_frame(), QUARANTINE.to_frame(), summed([]))
     stakes, quarantines, summaries = zip(*(_read(sheet, settings) for sheet in sheets), strict=True)
     won = pl.concat([frame.with_columns(file=pl.lit(at, pl.UInt16)) for at, frame in enumerate(stakes)])
     del stakes
@@ -53,9 +54,10 @@ def read_bids(paths: Iterable[Path], settings: DataSettings | None = None) -> Bi
         won = won.filter(pl.col("bid").is_not_null() | (pl.col("file") == pl.col("file").max().over(pair)))
     if repeated := rows - won.height:
         summary["skipped"].append({"file": summary["file"], "row": None, "reason": f"{repeated:,} repeated bids"})
-        summary |= {"bids_kept": won.height, "lines_skipped": summary["lines_skipped"] + repeated}
+        summary["lines_skipped"] += repeated
     bids = won.group_by("loan_id", "investor_id", maintain_order=True).agg(pl.col("amount").sum())
-    summary |= {"stakes": bids.height, "loans": bids["loan_id"].n_unique(), "investors": bids["investor_id"].n_unique()}
+    summary["bids_kept"], summary["stakes"] = won.height, bids.height
+    summary["loans"], summary["investors"] = bids["loan_id"].n_unique(), bids["investor_id"].n_unique()
     return BidReading(bids.cast(BIDS), pl.concat(quarantines), summary)
 
 
@@ -84,8 +86,13 @@ def _read(sheet: Sheet, settings: DataSettings) -> tuple[pl.DataFrame, pl.DataFr
     won, quarantine = pl.concat(stakes), pl.concat(refused)
     if quarantine.height > settings.max_quarantined_share * (rows := won.height + lost + quarantine.height):
         raise too_many_refused(quarantine, rows, settings)
-    summary = _accounts(sheet.name, won.height, quarantine.height, pl.concat(skipped), lost)
-    return won, quarantine, summary | {"platform": layout}
+    file = FileRead(file=sheet.name, platform=layout, kind="bids", snapshot_date=None, records=rows - lost)
+    summary = summary_of(file, quarantine.height, pl.concat(skipped))
+    if lost:
+        summary["rows_read"] += lost
+        summary["lines_skipped"] += lost
+        summary["skipped"].append({"file": sheet.name, "row": None, "reason": f"{lost:,} bids that won nothing"})
+    return won, quarantine, summary
 
 
 def _typed(sheet: Sheet, columns: tuple[str, ...], settings: DataSettings) -> Iterator[tuple[pl.DataFrame, ...]]:
@@ -111,13 +118,3 @@ def _typed(sheet: Sheet, columns: tuple[str, ...], settings: DataSettings) -> It
         }
         reasons = (pl.when(broken).then(pl.lit(reason)) for reason, broken in faults.items())
         yield bids.with_columns(reason=pl.coalesce(reasons)), skipped
-
-
-def _accounts(name: str, kept: int, quarantined: int, skipped: pl.DataFrame, lost: int) -> Summary:
-    summary = accounts(name, kept, quarantined, skipped)
-    summary["bids_kept"] = summary.pop("loans_kept")
-    summary["rows_read"] += lost
-    summary["lines_skipped"] += lost
-    if lost:
-        summary["skipped"].append({"file": name, "row": None, "reason": f"{lost:,} bids that won nothing"})
-    return summary | {"kind": "bids"}

@@ -38,6 +38,7 @@ USUAL_STATUSES = {
 
 
 class Draft(NamedTuple):
+    file: str
     text: str  # YAML
     still_needed: list[str]
 
@@ -88,7 +89,7 @@ def draft_mapping(sheet: Sheet) -> Draft:
     lines.append("features:  # list only what was known when the loan was listed")
     for column in (column for column in others if column not in standard):
         lines.append(f"  # {_text(sheet.names[column])}: {'number' if holds_numbers(sample[column]) else 'category'}")
-    return Draft("\n".join(lines) + "\n", needed)
+    return Draft(sheet.name, "\n".join(lines) + "\n", needed)
 
 
 def _statuses(sheet: Sheet, column: str) -> list[str]:

@@ -7,16 +7,16 @@ from pathlib import Path
 import polars as pl
 
 from lendfolio.errors import InputError, SettingsError
-from lendfolio.reading.expectations import in_great_expectations
 from lendfolio.reading.mapping import load_mapping
 from lendfolio.reading.outcomes import check_derivable, completed
 from lendfolio.reading.recognition import recognise
-from lendfolio.reading.result import QUARANTINE, Reading, accounts, check_quarantine, in_order, summed, too_many_refused
-from lendfolio.reading.rules import Checker, apply_rules, in_polars
+from lendfolio.reading.result import QUARANTINE, Reading, check_quarantine, in_order, too_many_refused
+from lendfolio.reading.summary import FileRead, summary_of, summed
 from lendfolio.reading.survey import Survey
 from lendfolio.reading.tapes import merge
 from lendfolio.reading.translation import Translated, Translation
 from lendfolio.settings.data import DataSettings
+from lendfolio.validation import Checker, faults_in, in_great_expectations, in_polars
 
 
 def read_loans(
@@ -45,11 +45,9 @@ def ingest(paths: Iterable[Path], mapping: Path | None = None, settings: DataSet
     tables = _tables(paths, mapping, settings or DataSettings(), hold=True)
     _settle(tables)
     readings = [table.reading(table.batches(release=True)) for table in tables]
-    return Reading(
-        in_order(pl.concat([reading.loans for reading in readings], how="diagonal_relaxed")),
-        pl.concat(reading.quarantine for reading in readings),
-        summed([reading.summary for reading in readings]),
-    )
+    loans = in_order(pl.concat([reading.loans for reading in readings], how="diagonal_relaxed"))
+    summary = summed([reading.summary for reading in readings])
+    return Reading(loans, pl.concat(reading.quarantine for reading in readings), summary).changed(loans)
 
 
 def stream_loans(
@@ -70,10 +68,19 @@ def stream_loans(
             yield apply_rules(tables[0].reading([batch]))
 
 
+def apply_rules(reading: Reading, checker: Checker = in_polars) -> Reading:
+    """Quarantine the loans that break a rule."""
+    loans = reading.loans
+    if loans.is_empty() or (faults := faults_in(loans, checker)).is_empty():
+        return reading
+    is_sound = pl.repeat(True, loans.height, eager=True).scatter(faults["at"], False)
+    return reading.changed(loans.filter(is_sound), loans[faults["at"]].with_columns(faults["reason"]))
+
+
 def _validate(reading: Reading, settings: DataSettings | None, checker: Checker) -> Reading:
     settings = settings or DataSettings()
     reading = apply_rules(reading, checker)
-    check_quarantine(reading.quarantine, reading.summary, settings)
+    check_quarantine(reading.quarantine, reading.summary["files"], settings)
     return merge(reading, settings)
 
 
@@ -116,11 +123,14 @@ class _Table:
 
     def reading(self, batches: Iterable[Translated]) -> Reading:
         loans, quarantine, skipped = map(pl.concat, zip(*map(self._sorted_out, batches), strict=True))
-        summary = accounts(self.name, loans.height, quarantine.height, skipped, self.notes)
-        day = self.snapshot and self.snapshot.isoformat()
-        return Reading(
-            loans, quarantine, summary | {"platform": self.mapping.platform, "kind": self.kind, "snapshot_date": day}
+        file = FileRead(
+            file=self.name,
+            platform=self.mapping.platform,
+            kind=self.kind,
+            snapshot_date=self.snapshot.isoformat() if self.snapshot else None,
+            records=loans.height + quarantine.height,
         )
+        return Reading(loans, quarantine, summary_of(file, quarantine.height, skipped, self.notes)).changed(loans)
 
     def _sorted_out(self, batch: Translated) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
         """A batch's finished loans, its quarantine and its skipped lines."""
@@ -155,7 +165,8 @@ def _tables(paths: Iterable[Path], mapping: Path | None, settings: DataSettings,
         found, notes = recognise(path, own, settings.encoding)
         for sheet, fitting in found:
             seen[sheet.name] += 1
-            sheet.name += f" ({seen[sheet.name]})" if seen[sheet.name] > 1 else ""
+            if seen[sheet.name] > 1:
+                sheet.name += f" ({seen[sheet.name]})"
             tables.append(_Table(Translation(sheet, fitting, settings), settings, list(notes), hold))
     if not tables:
         raise InputError("There is no file to read. Give a loan book or listings.")

@@ -11,13 +11,13 @@ import polars as pl
 import yaml
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
+from lendfolio.checked import Settings, faults_of
 from lendfolio.errors import InputError, SettingsError
 from lendfolio.loans.features import FEATURES
 from lendfolio.loans.schema import EXTRA_PREFIX, OFFER, OUTCOMES, TERMS
 from lendfolio.reading.allow_list import refusal
 from lendfolio.reading.cells import holds_numbers
 from lendfolio.reading.sheet import Sheet, key, quoted
-from lendfolio.settings.base import Settings
 from lendfolio.settings.data import DateOrder, DecimalMark
 
 PLATFORMS = Path(__file__).with_name("platforms")
@@ -181,13 +181,10 @@ def load_mapping(path: Path) -> Mapping:
     try:
         return Mapping.model_validate(_content(path))
     except ValidationError as error:
-        cause = "; ".join(
-            ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")]))
-            for fault in error.errors()
-        )
+        cause = " ".join(faults_of(error, Mapping))
     except (OSError, yaml.YAMLError) as error:
-        cause = " ".join(str(error).split())
-    raise SettingsError(f"The mapping {path.name} cannot be used: {cause}. See docs/your-data.md.")
+        cause = f"{' '.join(str(error).split())}."
+    raise SettingsError(f"The mapping {path.name} cannot be used: {cause} See docs/your-data.md.")
 
 
 @cache

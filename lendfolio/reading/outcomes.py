@@ -6,12 +6,11 @@ import numpy as np
 import polars as pl
 
 from lendfolio.errors import InputError
-from lendfolio.loans import schedule
-from lendfolio.loans.timeline import RUNNING, month
+from lendfolio.loans import Contract
+from lendfolio.loans.timeline import DEFAULTED, LISTED, REPAID, RUNNING, month
 from lendfolio.reading.mapping import Assumptions
 
-STATUS = pl.col("status")
-LISTED, REPAID, DEFAULTED = (STATUS.eq_missing(status) for status in ("listed", "repaid", "defaulted"))
+PAID_SHARE = pl.col("paid") / pl.col("amount")
 
 
 def check_derivable(name: str, given: Collection[str], assume: Assumptions) -> list[str]:
@@ -47,7 +46,7 @@ def completed(loans: pl.DataFrame, given: Collection[str], assume: Assumptions) 
         .then(pl.coalesce("issue_date", "listed_date", "snapshot_date"))
         .otherwise("issue_date"),
         available=pl.when(LISTED).then(pl.coalesce("available", "amount")),
-        days_late=pl.when(STATUS == "late").then("days_late"),
+        days_late=pl.when(pl.col("status") == "late").then("days_late"),
     )
     if "first_credit_date" in given and "credit_history_months" not in given:
         history = month("issue_date") - month("first_credit_date")
@@ -74,11 +73,11 @@ def completed(loans: pl.DataFrame, given: Collection[str], assume: Assumptions) 
     if not {"paid", "recoveries", "balance"} <= set(given):
         months_paid = (month("last_payment_date") - month("issue_date")).fill_null(0).clip(lower_bound=0)
         months_paid = pl.when(REPAID).then(months_paid.clip(lower_bound=1)).otherwise(months_paid)
-        rate, term, amount, age = _arrays(loans, pl.min_horizontal(months_paid, "term_months"))
-        owed = pl.lit(pl.Series(amount * schedule.balance(rate, term, age), nan_to_null=True))
-        level = pl.lit(pl.Series(amount * schedule.payment(rate, term) * age, nan_to_null=True))
+        contract, amount, age = _contract(loans), _floats(loans, pl.col("amount")), _floats(loans, months_paid)
+        owed = pl.lit(pl.Series(amount * contract.balance(age), nan_to_null=True))
+        on_schedule = pl.lit(pl.Series(amount * contract.paid_by(age), nan_to_null=True))
         if "paid" not in given:
-            paid = (level + owed * REPAID).round(2)
+            paid = (on_schedule + owed * REPAID).round(2)
         if "recoveries" not in given:
             recoveries = (owed * DEFAULTED * (assume.recovery_rate or 0)).round(2)
         if "balance" not in given:
@@ -92,18 +91,19 @@ def completed(loans: pl.DataFrame, given: Collection[str], assume: Assumptions) 
     )
 
 
-def _arrays(loans: pl.DataFrame, *more: pl.Expr) -> list[np.ndarray]:
-    """Rate, term, amount and more. A rate or a term that the rules will refuse is NaN, to keep the arithmetic quiet."""
-    sane = [
-        pl.when(pl.col(name).is_between(low, high)).then(name)
-        for name, low, high in (("interest_rate", 0, 10), ("term_months", 1, 600))
-    ]
-    return [loans.select(column.cast(pl.Float64)).to_series().to_numpy() for column in (*sane, pl.col("amount"), *more)]
+def _floats(loans: pl.DataFrame, column: pl.Expr) -> np.ndarray:
+    return loans.select(column.cast(pl.Float64)).to_series().to_numpy()
+
+
+def _contract(loans: pl.DataFrame) -> Contract:
+    """A rate or a term that the rules will refuse is made empty, to keep the arithmetic quiet."""
+    limits = {"interest_rate": (0, 10), "term_months": (1, 600)}
+    sane = (pl.when(pl.col(name).is_between(*limit)).then(name).cast(pl.Float64) for name, limit in limits.items())
+    return Contract.of(loans.with_columns(sane))
 
 
 def scheduled_installment(loans: pl.DataFrame) -> pl.Series:
-    rate, term, amount = _arrays(loans)
-    return pl.Series(amount * schedule.payment(rate, term), nan_to_null=True)
+    return pl.Series(_floats(loans, pl.col("amount")) * _contract(loans).installment, nan_to_null=True)
 
 
 def _elapsed(until: pl.Expr | None = None) -> pl.Expr:
@@ -115,7 +115,9 @@ def _elapsed(until: pl.Expr | None = None) -> pl.Expr:
 
 
 def _last_payment(loans: pl.DataFrame, assume: Assumptions) -> pl.Expr:
-    by_payments = (pl.col("paid") / scheduled_installment(loans) + 0.1).floor()
+    by_payments = pl.lit(
+        pl.Series(np.floor(_contract(loans).age_paid_up_to(_floats(loans, PAID_SHARE)) + 0.1), nan_to_null=True)
+    )
     by_closing = _elapsed(pl.col("closed_date"))
     share = assume.share_of_term_before_default
     by_assumption = (
@@ -133,7 +135,7 @@ def _last_payment(loans: pl.DataFrame, assume: Assumptions) -> pl.Expr:
                 pl.coalesce(by_payments, by_closing - assume.months_to_charge_off, by_assumption, -1), by_closing
             )
         )
-        .when(STATUS == "late")
+        .when(pl.col("status") == "late")
         .then(pl.min_horizontal(pl.coalesce(missed_one, by_payments), _elapsed() - 1))
         .otherwise(_elapsed())
     )
@@ -145,10 +147,10 @@ def _last_payment(loans: pl.DataFrame, assume: Assumptions) -> pl.Expr:
 
 def _payoff_age(loans: pl.DataFrame) -> pl.Series:
     """The age at which paying off a loan would have cost what it paid in all: later costs more interest."""
-    rate, term, amount, paid = _arrays(loans, pl.col("paid"))
-    payment, early, late = schedule.payment(rate, term), np.ones_like(term), term
+    contract, amount, paid = _contract(loans), _floats(loans, pl.col("amount")), _floats(loans, pl.col("paid"))
+    early, late = np.ones_like(contract.term), contract.term
     for _ in range(12):
         age = (early + late) / 2
-        too_early = amount * (payment * age + schedule.balance(rate, term, age)) <= paid + 0.01
+        too_early = amount * (contract.paid_by(age) + contract.balance(age)) <= paid + 0.01
         early, late = np.where(too_early, age, early), np.where(too_early, late, age)
     return pl.Series(np.where(np.isnan(paid), np.nan, np.round(late)), nan_to_null=True)

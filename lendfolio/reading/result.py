@@ -1,24 +1,23 @@
-"""What was read, what was refused and why. Rows read = rows kept + rows quarantined + lines skipped."""
+"""What was read, what was refused and why."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import polars as pl
 
 from lendfolio import files
 from lendfolio.errors import InputError
+from lendfolio.formats import Format
 from lendfolio.loans.features import FEATURES
 from lendfolio.loans.schema import EXTRA_PREFIX
 from lendfolio.reading.mapping import STANDARD
+from lendfolio.reading.summary import FileRead, Summary
 from lendfolio.settings.data import DataSettings
 
-FORMAT = 1
-LISTED_LINES = 200  # skipped lines that a summary names; all are counted
+FORMAT = Format("reading")
 QUARANTINE = pl.Schema({"source_file": pl.String, "source_row": pl.Int64, "loan_id": pl.String, "reason": pl.String})
-
-Summary = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -30,57 +29,24 @@ class Reading:
     def save(self, folder: Path) -> None:
         files.write_parquet(self.loans, folder / "loans.parquet")
         files.write_parquet(self.quarantine, folder / "quarantine.parquet")
-        files.write_json({"format": FORMAT, **self.summary}, folder / "summary.json")
+        files.write_json({"format": FORMAT.current, **self.summary}, folder / "summary.json")
 
     @classmethod
     def load(cls, folder: Path) -> "Reading":
-        summary = files.read_json(folder / "summary.json")
-        if summary.pop("format", None) != FORMAT:
-            raise InputError(f"{folder} was written by another release of Lendfolio. Delete it and run again.")
+        stored = files.read_json(folder / "summary.json")
+        summary = cast(Summary, FORMAT.converted(stored, stored.pop("format", None), folder))
         loans, quarantine = (files.read_parquet(folder / f"{name}.parquet") for name in ("loans", "quarantine"))
         return cls(loans, quarantine, summary)
 
-    def changed(self, loans: pl.DataFrame, refused: pl.DataFrame | None = None, **summary: Any) -> "Reading":
+    def changed(self, loans: pl.DataFrame, refused: pl.DataFrame | None = None) -> "Reading":
         """With fewer loans, and the counts to match. A row that left without being refused is a skipped line."""
         quarantine = self.quarantine
         if refused is not None:
             quarantine = pl.concat([quarantine, refused.select(list(QUARANTINE))]).sort("source_file", "source_row")
-        summary = self.summary | summary | {"loans_kept": loans.height, "rows_quarantined": quarantine.height}
+        summary = self.summary.copy()
+        summary["loans_kept"], summary["rows_quarantined"] = loans.height, quarantine.height
         summary["lines_skipped"] = summary["rows_read"] - loans.height - quarantine.height
         return Reading(loans, quarantine, summary)
-
-
-def accounts(name: str, kept: int, quarantined: int, skipped: pl.DataFrame, notes: Sequence[str] = ()) -> Summary:
-    lines = skipped.sort("source_row").head(LISTED_LINES).iter_rows()
-    return {
-        "file": name,
-        "rows_read": kept + quarantined + skipped.height,
-        "loans_kept": kept,
-        "rows_quarantined": quarantined,
-        "lines_skipped": skipped.height,
-        "skipped": [{"file": name, "row": row, "reason": reason} for row, reason in lines],
-        "notes": list(notes),
-    }
-
-
-def summed(summaries: Sequence[Summary]) -> Summary:
-    """One summary for several files, which it lists under `files`."""
-    total: Summary = {}
-    for name, value in summaries[0].items():
-        values = [summary[name] for summary in summaries]
-        if name == "snapshot_date":
-            total[name] = max(filter(None, values), default=None)
-        elif isinstance(value, str):
-            total[name] = ", ".join(dict.fromkeys(values))
-        else:
-            total[name] = sum(values[1:], value)
-    total["notes"] = list(dict.fromkeys(total["notes"]))
-    shown = ("file", "platform", "kind", "snapshot_date")
-    total["files"] = [
-        {name: summary.get(name) for name in shown} | {"records": summary["rows_read"] - summary["lines_skipped"]}
-        for summary in summaries
-    ]
-    return total
 
 
 def in_order(loans: pl.DataFrame) -> pl.DataFrame:
@@ -90,9 +56,9 @@ def in_order(loans: pl.DataFrame) -> pl.DataFrame:
     return loans[[*STANDARD, *features, *extras, "source_file", "source_row"]]  # `select` would copy a large table
 
 
-def check_quarantine(quarantine: pl.DataFrame, summary: Summary, settings: DataSettings) -> None:
+def check_quarantine(quarantine: pl.DataFrame, read: Sequence[FileRead], settings: DataSettings) -> None:
     """Stop if too much of any one file was refused: what is left of it may not be typical."""
-    records = {file["file"]: file["records"] for file in summary["files"]}
+    records = {file["file"]: file["records"] for file in read}
     for (name,), refused in quarantine.group_by("source_file", maintain_order=True):
         rows = records[name]
         if refused.height > settings.max_quarantined_share * rows:

@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from lendfolio.errors import InputError
-from lendfolio.reading.outcomes import LISTED, scheduled_installment
+from lendfolio.loans.timeline import LISTED
+from lendfolio.reading.outcomes import scheduled_installment
 from lendfolio.reading.translation import Translation
 
 # One file may hold several tapes, so a loan is an id on a date.

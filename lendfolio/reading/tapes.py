@@ -1,18 +1,18 @@
 """Merges files and monthly tapes: each loan as its newest snapshot shows it, whatever order the files came in."""
 
-from typing import Any
+from dataclasses import replace
 
 import polars as pl
 
 from lendfolio.errors import InputError
-from lendfolio.loans.timeline import RUNNING
-from lendfolio.reading.outcomes import LISTED
+from lendfolio.loans.timeline import LISTED, RUNNING
 from lendfolio.reading.result import Reading
 from lendfolio.reading.sheet import quoted
+from lendfolio.reading.summary import Changes, SkippedLine, Tape
 from lendfolio.reading.translation import FINGERPRINT, GENERATED_ID
 from lendfolio.settings.data import DataSettings
 
-CHANGES = ("new", "closed", "reopened", "vanished")
+NO_CHANGES = Changes(new=0, closed=0, reopened=0, vanished=0)
 STATE = ("status", "amount", "paid", "recoveries", "last_payment_date")
 ROUNDING = 0.011
 
@@ -20,7 +20,7 @@ ROUNDING = 0.011
 def merge(reading: Reading, settings: DataSettings) -> Reading:
     loans = reading.loans
     if len(reading.summary["files"]) == 1 and loans["snapshot_date"].n_unique() <= 1:
-        return reading.changed(loans, None, **dict.fromkeys(CHANGES, 0), tapes=[])
+        return _with_tapes(reading, [])
     rows = loans.select("loan_id", "source_file", "snapshot_date", "available", *STATE).with_row_index("at")
     issued = rows.filter(~LISTED).sort("snapshot_date", maintain_order=True)
     _check_files_without_ids(loans)
@@ -29,18 +29,22 @@ def merge(reading: Reading, settings: DataSettings) -> Reading:
     offered = _on_offer(rows.filter(LISTED), reading).join(issued, on="loan_id", how="anti")
     kept = pl.col("at").is_in(pl.concat([issued["at"], offered["at"]]).implode())
     superseded = rows.filter(~kept).group_by("source_file", maintain_order=True).len()
-    skipped = [
+    skipped: list[SkippedLine] = [
         {"file": name, "row": None, "reason": f"{count:,} rows superseded by another snapshot"}
         for name, count in superseded.rows()
     ]
-    return reading.changed(
-        loans.filter(rows.select(kept).to_series()) if skipped else loans,
-        None,
-        **{change: tapes[-1][change] if tapes else 0 for change in CHANGES},
-        tapes=tapes,
-        skipped=reading.summary["skipped"] + skipped,
-        notes=reading.summary["notes"] + notes,
-    )
+    merged = reading.changed(loans.filter(rows.select(kept).to_series()) if skipped else loans)
+    merged.summary["skipped"] = [*merged.summary["skipped"], *skipped]
+    merged.summary["notes"] = [*merged.summary["notes"], *notes]
+    return _with_tapes(merged, tapes)
+
+
+def _with_tapes(reading: Reading, tapes: list[Tape]) -> Reading:
+    summary, last = reading.summary.copy(), tapes[-1] if tapes else NO_CHANGES
+    summary["tapes"] = tapes
+    for change in ("new", "closed", "reopened", "vanished"):
+        summary[change] = last[change]
+    return replace(reading, summary=summary)
 
 
 def _on_offer(listings: pl.DataFrame, reading: Reading) -> pl.DataFrame:
@@ -68,9 +72,10 @@ def _check_files_without_ids(loans: pl.DataFrame) -> None:
         )
 
 
-def _history(issued: pl.DataFrame, reading: Reading, settings: DataSettings) -> tuple[list[dict[str, Any]], list[str]]:
+def _history(issued: pl.DataFrame, reading: Reading, settings: DataSettings) -> tuple[list[Tape], list[str]]:
     """What changed at each snapshot after the first, and a note on each anomaly that the user has accepted."""
-    known, tapes = issued.clear(), []
+    known = issued.clear()
+    tapes: list[Tape] = []
     notes: list[str] = []
 
     def report(anomaly: str, rows: pl.DataFrame, what: str, remedy: str) -> None:

@@ -1,7 +1,7 @@
-"""A run's figures as one offline page, and as a few sentences."""
+"""Results for people: in sentences and tables here, and as one offline page in `page`."""
 
-from lendfolio.reports.facts import facts_of_listings, facts_of_orders
-from lendfolio.reports.page import render
-from lendfolio.reports.words import describe_model, headline
+from lendfolio.reports.prose import describe, describe_account, describe_outlook
+from lendfolio.reports.sentences import describe_model, headline
+from lendfolio.reports.tables import table
 
-__all__ = ["describe_model", "facts_of_listings", "facts_of_orders", "headline", "render"]
+__all__ = ["describe", "describe_account", "describe_model", "describe_outlook", "headline", "table"]

@@ -1,34 +1,104 @@
-"""What the report needs of tables that may be too large to put on a page."""
+"""Every figure of a run, as `reports/summary.json` has them and `lendfolio run --json` prints them."""
 
-from typing import Any
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 import polars as pl
 
-from lendfolio.portfolio.listings import OUTSIDE_HISTORY
-from lendfolio.portfolio.orders import ORDER_COLUMNS
+from lendfolio.account import Holdings
+from lendfolio.files import read_json
+from lendfolio.formats import Content, Format
+from lendfolio.portfolio import Outlook, PortfolioSummary
+from lendfolio.portfolio.orders import order_columns
+from lendfolio.risk.flags import SEPARATOR, FlagKind
+from lendfolio.valuation.card import Card
+
+if TYPE_CHECKING:
+    from lendfolio.monitoring.findings import Findings
+    from lendfolio.reading import Summary
+    from lendfolio.registry.decisions import ChampionRecord
 
 SHOWN_ORDERS = 1000
+SHOWN_FLAGS = 8
 PLOTTED_LISTINGS = 1500
 
+Row = dict[str, Any]  # of a table, by column
 
-def facts_of_orders(orders: pl.DataFrame) -> dict[str, Any]:
-    """From `Portfolio.detailed`: the largest orders, and the money in each grade and term."""
+
+class PortfolioFacts(TypedDict):
+    settings: dict[str, Any]
+    summary: PortfolioSummary | None
+    reason: str | None  # why there is none
+    list_id: str | None
+    outlook: Outlook
+    frontier: list[Row]
+    holdings: Holdings | None
+
+
+class FlagCount(TypedDict):
+    listings: int
+    example: str
+    outside_history: bool
+
+
+class ListingFacts(TypedDict):
+    count: int
+    date: date | str | None
+    outside: int
+    flags: list[FlagCount]
+    points: dict[str, list[float]]
+
+
+class Facts(TypedDict):
+    format: int
+    portfolio: PortfolioFacts
+    orders: list[Row]  # the largest
+    allocation: list[Row]
+    listings: ListingFacts
+    model: Card
+    champion: "ChampionRecord | None"  # None in an experiment without one
+    monitor: "Findings"
+    data: "dict[str, Summary]"  # of the book, the listings and the bids
+    quarantine: list[Row]  # the first rows
+
+
+def _tell_flags_apart(facts: Content) -> Content:
+    for flag in facts["listings"]["flags"]:
+        flag["example"] = flag.pop("kind")
+        flag["outside_history"] = flag["example"].startswith("outside the history")
+    return facts | {"format": 2}
+
+
+FIGURES = Format("run figures", [_tell_flags_apart])
+
+
+def read_facts(path: Path) -> Facts:
+    stored = read_json(path)
+    return cast(Facts, FIGURES.converted(stored, stored.get("format"), path))
+
+
+def largest_orders(orders: pl.DataFrame) -> list[Row]:
+    return order_columns(orders.head(SHOWN_ORDERS)).to_dicts()
+
+
+def allocation(orders: pl.DataFrame) -> list[Row]:
+    """The money in each grade and term."""
     groups = orders.group_by(pl.col("grade").fill_null("none"), "term_months").agg(pl.sum("amount"))
-    return {
-        "orders": orders.head(SHOWN_ORDERS).select(name for name in ORDER_COLUMNS if name in orders).to_dicts(),
-        "allocation": groups.sort("grade", "term_months").to_dicts(),
-    }
+    return groups.sort("grade", "term_months").to_dicts()
 
 
-def facts_of_listings(scores: pl.DataFrame) -> dict[str, Any]:
-    flags = scores.select(pl.col("flags").str.split("; ")).explode("flags").filter(pl.col("flags") != "")
-    # "annual income is 900,000 (the history runs...)" and its kin are one kind of flag.
-    kinds = flags.group_by(kind=pl.col("flags").str.replace(r" is [-\d].*? \(", " (")).len("listings")
+def listing_facts(scores: pl.DataFrame) -> ListingFacts:
+    flagged = scores.filter(pl.col("flags") != "").select(pl.col("flag_codes", "flags").str.split(SEPARATOR))
+    by_code = flagged.explode("flag_codes", "flags").group_by("flag_codes").agg(pl.len(), pl.first("flags"))
     points = scores.gather_every(max(1, -(-scores.height // PLOTTED_LISTINGS)))
     return {
         "count": scores.height,
-        "date": scores["snapshot_date"].max(),
-        "outside": int(scores["flags"].str.contains(OUTSIDE_HISTORY).sum()),
-        "flags": kinds.sort("listings", "kind", descending=True).head(8).to_dicts(),
+        "date": scores.select(pl.max("snapshot_date")).item(),
+        "outside": int(scores["outside_history"].sum()),
+        "flags": [
+            {"listings": count, "example": example, "outside_history": FlagKind.of(code).is_outside_history}
+            for code, count, example in by_code.sort("len", "flag_codes", descending=True).head(SHOWN_FLAGS).rows()
+        ],
         "points": points.select("pd", "expected_return").to_dict(as_series=False),
     }

@@ -1,4 +1,9 @@
 """Who defaults and when: a Gaussian mixture of borrowers under a mixture of hazard experts.
 
-The estimator is `lendfolio.DefaultModel`. Nothing is imported here, so that the steps before it need no torch.
+Other packages know a model only as a `RiskModel`. The estimator, `lendfolio.DefaultModel`, is not imported here,
+so that whatever needs no model needs no torch.
 """
+
+from lendfolio.risk.interface import RiskModel
+
+__all__ = ["RiskModel"]

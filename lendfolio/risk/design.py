@@ -9,7 +9,7 @@ import polars as pl
 import torch
 
 from lendfolio.loans.lifetimes import Lifetimes
-from lendfolio.risk.clock import Clock
+from lendfolio.risk.baseline import BaselineHazard
 from lendfolio.risk.clusters import Clusters
 from lendfolio.risk.encoder import Column, Encoder
 from lendfolio.risk.experts import Experts, as_lifetimes, single_threaded, survival
@@ -19,7 +19,7 @@ from lendfolio.risk.experts import Experts, as_lifetimes, single_threaded, survi
 class Design:
     encoder: Encoder
     clusters: Clusters
-    clock: Clock
+    baseline: BaselineHazard
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -33,9 +33,9 @@ class Design:
     def lifetimes(self, loans: pl.DataFrame, members: list[Experts], member: np.ndarray | None = None) -> Lifetimes:
         """The mean of the members' answers, or for each loan the answer of the `member` named for it."""
         with single_threaded():
-            terms, issued, of_loan = self.clock.cohorts(loans)
+            terms, issued, of_loan = self.baseline.cohorts(loans)
             design, curves, cohort = map(
-                torch.from_numpy, (self.matrix(loans), self.clock.curves(terms, issued), of_loan)
+                torch.from_numpy, (self.matrix(loans), self.baseline.curves(terms, issued), of_loan)
             )
             running = torch.zeros(loans.height, 2 * curves.shape[-1])
             for index, experts in enumerate(members):
@@ -47,8 +47,10 @@ class Design:
             return as_lifetimes(running, terms[of_loan])
 
     def state(self) -> dict[str, Any]:
-        return {"encoder": self.encoder.state(), "clusters": self.clusters.state(), "clock": asdict(self.clock)}
+        return {"encoder": self.encoder.state(), "clusters": self.clusters.state(), "baseline": asdict(self.baseline)}
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
-        return cls(Encoder.restore(state["encoder"]), Clusters(**state["clusters"]), Clock(**state["clock"]))
+        return cls(
+            Encoder.restore(state["encoder"]), Clusters(**state["clusters"]), BaselineHazard(**state["baseline"])
+        )

@@ -101,7 +101,9 @@ class Encoder:
         """What each column of `transform` stands for. The slopes come first."""
         columns = [Column(name, "slope") for name in self.numbers]
         for name, number in self.numbers.items():
-            columns += [Column(name, "bend")] * len(number.bends) + [Column(name, "missing")] * number.may_be_missing
+            columns += [Column(name, "bend")] * len(number.bends)
+            if number.may_be_missing:
+                columns.append(Column(name, "missing"))
         return columns + [Column(name, "level") for name, levels in self.levels.items() for _ in levels]
 
     def table(self, loans: pl.DataFrame) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""The default model, as a scikit-learn estimator."""
+"""The model of each loan's probability of default (PD), as a scikit-learn estimator."""
 
 import logging
 import zlib
@@ -15,14 +15,16 @@ from lendfolio.errors import InputError, ModelError
 from lendfolio.loans.lifetimes import Lifetimes
 from lendfolio.loans.timeline import as_book, as_table
 from lendfolio.parallel import Mapper, slices, threaded
-from lendfolio.risk.clock import Clock
+from lendfolio.risk.baseline import STEP, BaselineHazard
 from lendfolio.risk.clusters import Clusters
 from lendfolio.risk.design import Design
 from lendfolio.risk.encoder import Encoder
 from lendfolio.risk.experts import Experts, hazard_gradient, single_threaded
 from lendfolio.risk.fitting import fit_experts
+from lendfolio.risk.flags import Flag
 from lendfolio.risk.guards import fit_encoder
 from lendfolio.risk.prior import Choice
+from lendfolio.risk.reasons import reasons
 from lendfolio.risk.search import search
 from lendfolio.risk.support import Support
 from lendfolio.risk.training_set import TrainingSet
@@ -36,10 +38,12 @@ MEMBER_LOANS = 250_000  # far more than a few hundred weights need
 class DefaultModel(ClassifierMixin, BaseEstimator):
     """An ensemble of mixtures of hazard experts. Each member leaves out one fold, fixed by a hash of `loan_id`.
 
-    It takes polars or pandas tables in the standard columns. The parameters are those of `ModelSettings`.
+    Fitted, it is a `RiskModel`. It takes polars or pandas tables in the standard columns.
+    The parameters are those of `ModelSettings`.
     """
 
     classes_ = np.array([0, 1])
+    level_months = STEP
 
     def __init__(
         self,
@@ -67,7 +71,7 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
 
     def fit_ensemble(self, book: pl.DataFrame, encoder: Encoder, clusters: Clusters, mapper: Mapper = map) -> Self:
         """The last step of `fit`, for a caller that has kept the earlier ones."""
-        self.design_ = Design(encoder, clusters, Clock.of(book))
+        self.design_ = Design(encoder, clusters, BaselineHazard.of(book))
         self.support_ = Support.of(book, encoder.required, self.exclude_features)
         choice, self.validation_ = search(book, self.design_, self.experts, self.penalty, mapper)
         # In a large book the members share the other folds out: together they still learn from every loan.
@@ -80,6 +84,14 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
                 log.info(f"Fitted member {len(self.members_)} of {self.folds}.")
         self.average_loan_ = self.design_.matrix(book.gather_every(-(-book.height // 20_000))).mean(axis=1)
         return self
+
+    @property
+    def features(self) -> list[str]:
+        return self.design_.encoder.required
+
+    @property
+    def cut_off(self) -> int:
+        return self.design_.baseline.last_seen
 
     def fold_of(self, loans: pl.DataFrame) -> np.ndarray:
         ids = loans["loan_id"].cast(pl.Binary).to_list()
@@ -95,7 +107,6 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
     def summarise(
         self, loans: pl.DataFrame, summary: Callable[[pl.DataFrame, Lifetimes], pl.DataFrame], out_of_fold: bool = False
     ) -> pl.DataFrame:
-        """Apply `summary` to one block of loans after another: a large book's lifetimes would not fit in memory."""
         with single_threaded():
             blocks = [loans[rows] for rows in slices(loans.height, BLOCK)]
             return pl.concat(threaded(lambda block: summary(block, self.lifetimes(block, out_of_fold)), blocks))
@@ -108,14 +119,21 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
     def predict(self, loans: Any) -> np.ndarray:
         return self.predict_proba(loans).argmax(axis=1)
 
+    def explain(self, listings: pl.DataFrame) -> pl.DataFrame:
+        why = reasons(self.design_.encoder.table(listings), self.effects(listings))
+        return why.to_frame().with_columns(cluster=self.cluster_of(listings))
+
+    def flags(self, listings: pl.DataFrame) -> list[Flag]:
+        return self.support_.flags(listings)
+
     def cluster_of(self, loans: pl.DataFrame) -> np.ndarray:
         encoder = self.design_.encoder
         return self.design_.clusters.log_densities(encoder.transform(encoder.table(loans))).argmax(axis=0)
 
     def effects(self, loans: pl.DataFrame) -> pl.DataFrame:
         """What each feature adds to each loan's log default hazard, against the history's average loan."""
-        design, clock = self.design_.matrix(loans), self.design_.clock
-        typical = torch.from_numpy(clock.curves(np.array([36]), np.array([clock.last_issue]))[:, 0])
+        design, baseline = self.design_.matrix(loans), self.design_.baseline
+        typical = torch.from_numpy(baseline.curves(np.array([36]), np.array([baseline.last_issue]))[:, 0])
         with single_threaded():
             slopes = [hazard_gradient(member, torch.from_numpy(design), typical) for member in self.members_]
             by_column = torch.stack(slopes).mean(0).numpy() * (design - self.average_loan_[:, None])

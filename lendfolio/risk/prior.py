@@ -47,7 +47,7 @@ class Prior:
     """Maps a point of the optimiser to experts and their penalty. Around the optimum, all its directions are alike."""
 
     def __init__(self, data: TrainingSet, choice: Choice) -> None:
-        columns, kinds, count = data.design.columns, data.design.clock.kinds, choice.experts
+        columns, kinds, count = data.design.columns, data.design.baseline.kinds, choice.experts
         levels = data.design.encoder.levels
         halved = torch.tensor([0.5 if len(levels.get(name, ())) > MANY_LEVELS else 1 for name, _ in columns])
 

@@ -1,27 +1,26 @@
 """Choosing the expert count and the penalty on later loans than the candidates learned from."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from lendfolio.loans.timeline import month
 from lendfolio.parallel import Mapper
 from lendfolio.risk import metrics
+from lendfolio.risk.card import Trial, Validation
 from lendfolio.risk.design import Design
 from lendfolio.risk.fitting import fit_experts
+from lendfolio.risk.holdout import split_by_time
 from lendfolio.risk.prior import Choice
 from lendfolio.risk.training_set import TrainingSet
 
 SEARCH_LOANS = 80_000
-LATER_SHARE = 0.25  # of the defaults: in a live book the latest loans have shown few
 EXPERTS, PENALTIES = (1, 2, 3), (0.25, 1.0, 4.0)
 
 
 def search(
     book: pl.DataFrame, design: Design, experts: int | None, penalty: float | None, mapper: Mapper = map
-) -> tuple[Choice, dict[str, Any]]:
+) -> tuple[Choice, Validation]:
     """The choice, and its figures on the later loans.
 
     Each setting is varied alone, and leaves its usual value only for a gain beyond sampling error.
@@ -42,20 +41,10 @@ def search(
     if choice not in judged:
         judged[choice] = judge(choice)
     tried = [
-        {**tried._asdict(), "log_loss": round(result["loss"].to_numpy().mean(), 6)} for tried, result in judged.items()
+        Trial(experts=each.experts, penalty=each.penalty, log_loss=round(result["loss"].to_numpy().mean(), 6))
+        for each, result in judged.items()
     ]
-    return choice, {**choice._asdict(), "tried": tried, **_figures(later.hstack(judged[choice]))}
-
-
-def split_by_time(book: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Earlier and later loans, cut between two months. A book of a single month is cut by row."""
-    book = book.filter(metrics.WINDOW > 0).sort("issue_date", maintain_order=True)
-    share_so_far = pl.col("default_chance").cum_sum() / pl.col("default_chance").sum()
-    for share in (share_so_far.min().over(month("issue_date")), share_so_far):
-        earlier, later = book.filter(share < 1 - LATER_SHARE), book.filter(share >= 1 - LATER_SHARE)
-        if later["default_chance"].sum() >= LATER_SHARE / 3 * float(book["default_chance"].sum()):
-            break
-    return earlier, later
+    return choice, _validation(later.hstack(judged[choice]), choice, tried)
 
 
 def _judge(data: TrainingSet, later: pl.DataFrame, choice: Choice) -> pl.DataFrame:
@@ -65,26 +54,30 @@ def _judge(data: TrainingSet, later: pl.DataFrame, choice: Choice) -> pl.DataFra
     return pl.DataFrame({"pd": lifetimes.pd, "expected": expected, "loss": loss})
 
 
-def _figures(later: pl.DataFrame) -> dict[str, Any]:
+def _validation(later: pl.DataFrame, choice: Choice, tried: list[Trial]) -> Validation:
     defaulted, chance, expected = (later[name].to_numpy() for name in ("default_chance", "pd", "expected"))
     good, bad = metrics.roc(defaulted, chance)
     points = np.linspace(0, good.size - 1, 101).astype(int)
     area = metrics.auc(defaulted, chance)
-    figures = {
-        "auc": area,
-        "auc_error": metrics.auc_error(area, defaulted.sum(), (1 - defaulted).sum()),
-        "rate_auc": metrics.auc(defaulted, later["interest_rate"].to_numpy()),
-        "ks": np.max(bad - good),
-        "brier": np.mean(defaulted * (1 - expected) ** 2 + (1 - defaulted) * expected**2),
-        "log_loss": later["loss"].to_numpy().mean(),
-        "observed": defaulted.mean(),
-        "expected": expected.mean(),
-    }
     tenth = pl.col("expected").rank("ordinal").cast(pl.Int64).sub(1) * 10 // pl.len()
     return {
+        "experts": choice.experts,
+        "penalty": choice.penalty,
+        "tried": tried,
         "from": str(later["issue_date"].min()),
         "loans": later.height,
-        **{name: round(float(value), 6) for name, value in figures.items()},
+        "auc": _rounded(area),
+        "auc_error": _rounded(metrics.auc_error(area, defaulted.sum(), (1 - defaulted).sum())),
+        "rate_auc": _rounded(metrics.auc(defaulted, later["interest_rate"].to_numpy())),
+        "ks": _rounded(np.max(bad - good)),
+        "brier": _rounded(metrics.brier(defaulted, expected)),
+        "log_loss": _rounded(later["loss"].to_numpy().mean()),
+        "observed": _rounded(defaulted.mean()),
+        "expected": _rounded(expected.mean()),
         "roc": {"good": good[points].round(4).tolist(), "bad": bad[points].round(4).tolist()},
         "calibration": metrics.calibration(later, tenth),
     }
+
+
+def _rounded(figure: float | np.floating) -> float:
+    return round(float(figure), 6)

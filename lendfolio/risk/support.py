@@ -8,8 +8,8 @@ import polars as pl
 
 from lendfolio.loans.timeline import MONTHS_SEEN
 from lendfolio.risk import inputs
+from lendfolio.risk.flags import Flag, FlagKind
 
-OUTSIDE = "outside the history: "
 MARGIN = 0.1  # of the history's range, beyond which a value is clearly outside it
 WELL_OBSERVED = 50  # loans
 NEW_VALUE_CHANCE = 0.002  # where the history keeps turning up new categories, one more is no surprise
@@ -42,23 +42,30 @@ class Support:
         never_blank = [name for name in relied_on if book[name].null_count() == 0]
         return cls(ranges, levels, never_blank, {str(term): age for term, age in ages.rows()})
 
-    def flags(self, listings: pl.DataFrame) -> pl.Series:
-        """Each listing's flags, joined by semicolons."""
-        flags = []
+    def flags(self, listings: pl.DataFrame) -> list[Flag]:
+        """Those that some listing has, and always the one for extrapolated hazards."""
+        flags: list[Flag] = []
+
+        def check(kind: FlagKind, name: str, is_outside: pl.Expr, history: str) -> None:
+            if (values := listings.filter(is_outside)[name].unique()).len():
+                label = inputs.describe(name).label
+                texts = [f"{label} is {inputs.spell(name, value)} ({history})" for value in values]
+                detail = pl.col(name).replace_strict(values, texts, default=None, return_dtype=pl.String)
+                flags.append(Flag(kind, name, detail).only_where(is_outside))
+
         for name, (low, high, least, most) in self.ranges.items():
             span = f"the history runs from {inputs.spell(name, least)} to {inputs.spell(name, most)}"
-            flags.append(_flag(listings, name, ~pl.col(name).is_between(low, high), span))
+            check(FlagKind.BEYOND_RANGE, name, ~pl.col(name).is_between(low, high), span)
         for name, levels in self.levels.items():
             if name in listings:
-                flags.append(_flag(listings, name, ~pl.col(name).is_in(levels), "the history has none"))
-        flags += [
-            _flag(listings, name, pl.col(name).is_null(), "the history always has it") for name in self.never_blank
-        ]
+                check(FlagKind.NEW_VALUE, name, ~pl.col(name).is_in(levels), "the history has none")
+        for name in self.never_blank:
+            check(FlagKind.BLANK, name, pl.col(name).is_null(), "the history always has it")
         term = pl.col("term_months")
         age = term.cast(pl.String).replace_strict(self.oldest_age, default=None, return_dtype=pl.Int32)
-        flags.append(_flag(listings, "term_months", age.is_null(), "the history has none"))
-        flags.append(pl.when(age < 0.9 * term).then(pl.format("hazards extrapolated beyond month {}", age)))
-        return listings.select(flags=pl.concat_str(flags, separator="; ", ignore_nulls=True)).to_series()
+        check(FlagKind.NEW_VALUE, "term_months", age.is_null(), "the history has none")
+        beyond = Flag(FlagKind.EXTRAPOLATED, "term_months", pl.format("hazards extrapolated beyond month {}", age))
+        return [*flags, beyond.only_where(age < 0.9 * term)]
 
     def state(self) -> dict[str, Any]:
         return asdict(self)
@@ -72,12 +79,3 @@ def _widened(column: pl.Series) -> list[float]:
     # One more inquiry than the book has seen is still the same kind of borrower.
     margin = max(MARGIN * (most - least), 1 if (column == column.round()).all() else 0)
     return [least - margin, most + margin, least, most]
-
-
-def _flag(listings: pl.DataFrame, name: str, is_outside: pl.Expr, history: str) -> pl.Expr:
-    label = inputs.describe(name).label
-    values = listings.filter(is_outside)[name].unique()
-    texts = [f"{OUTSIDE}{label} is {inputs.spell(name, value)} ({history})" for value in values]
-    if not texts:
-        return pl.repeat(None, pl.len(), dtype=pl.String)
-    return pl.when(is_outside).then(pl.col(name).replace_strict(values, texts, default=None, return_dtype=pl.String))

@@ -26,7 +26,7 @@ class TrainingSet:
     @classmethod
     def of(cls, book: pl.DataFrame, design: Design) -> Self:
         device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        terms, issued, cohort = design.clock.cohorts(book)
+        terms, issued, cohort = design.baseline.cohorts(book)
         columns = book.select(
             "default_chance",
             seen=MONTHS_SEEN,
@@ -53,7 +53,7 @@ class TrainingSet:
 
         with single_threaded():
             chunks = threaded(chunk, slices(book.height, CHUNK))
-        return cls(design, torch.from_numpy(design.clock.curves(terms, issued)).to(device), chunks)
+        return cls(design, torch.from_numpy(design.baseline.curves(terms, issued)).to(device), chunks)
 
     def __len__(self) -> int:
         return sum(len(chunk.cell) for chunk in self.chunks)

@@ -3,7 +3,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from lendfolio.settings.base import Settings
+from lendfolio.checked import Settings
 
 DateOrder = Literal["day_first", "month_first"]
 DecimalMark = Literal["point", "comma"]

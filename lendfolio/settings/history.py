@@ -1,20 +1,5 @@
-from datetime import date
-from typing import Annotated
+"""The `history` section. It is defined beside the timeline of loans, which it governs."""
 
-from pydantic import Field
+from lendfolio.loans.history import HistorySettings
 
-from lendfolio.settings.base import Settings
-
-Chance = Annotated[float, Field(ge=0, le=1)]
-
-
-class HistorySettings(Settings):
-    """Which loans the model learns from, and how their outcomes are counted."""
-
-    as_of: date | None = None
-    issued_from: date | None = None
-    issued_until: date | None = None
-    where: str | None = None
-    charge_off_lag: int = Field(default=5, ge=1, le=24)
-    late_default_chance: tuple[Chance, ...] = Field(default=(0.35, 0.65, 0.8, 0.9, 0.95), min_length=1)
-    service_fee: float = Field(default=0.01, ge=0, le=0.2)
+__all__ = ["HistorySettings"]

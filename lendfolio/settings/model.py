@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from lendfolio.settings.base import Settings
+from lendfolio.checked import Settings
 
 
 class ModelSettings(Settings):

@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from lendfolio.settings.base import Settings
+from lendfolio.checked import Settings
 
 CAPPED_COLUMNS = {"grade_cap": "grade", "term_cap": "term_months", "purpose_cap": "purpose", "state_cap": "state"}
 EVERY_OTHER = "*"

@@ -2,7 +2,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from lendfolio.settings.base import Settings
+from lendfolio.checked import Settings
 
 
 class ValuationSettings(Settings):

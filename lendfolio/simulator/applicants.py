@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from lendfolio.loans import schedule
+from lendfolio.loans import Contract
 
 # Purpose: share of applicants, and effect on the log default hazard.
 PURPOSES = {
@@ -63,7 +63,7 @@ def draw_applicants(count: int, rng: np.random.Generator) -> pl.DataFrame:
             "requested_amount": amount,
             "term_months": term.astype(np.int32),
             "interest_rate": rate,
-            "installment": (amount * schedule.payment(rate, term)).round(2),
+            "installment": (amount * Contract(rate, term).installment).round(2),
             "grade": pick(list("ABCDEFG"), step // 5),
             "sub_grade": pick(SUB_GRADES, step),
             "purpose": pick(list(PURPOSES), purpose),

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from lendfolio.loans import schedule
+from lendfolio.loans import Contract
 from lendfolio.loans.schema import OFFER, OUTCOMES, TERMS
-from lendfolio.loans.timeline import first_day, month_of
+from lendfolio.loans.timeline import RECOVERY_DELAY, first_day, month_of
 from lendfolio.simulator.applicants import draw_applicants
 
 ID_PREFIX = "sim-"
@@ -57,9 +57,8 @@ class Marketplace:
         """The loans issued by the month of `on`, in the standard columns, as a snapshot then would show them."""
         now = month_of(on or self.end)
         lives = self._lives.filter(pl.col("_issued") <= min(now, month_of(self.end)))
-        issued, ends, defaults, slips, slip_length, recovery, amount, rate, term = (
-            lives[name].to_numpy()
-            for name in "_issued _ends _defaults _slips _slip_length _recovery amount interest_rate term_months".split()
+        issued, ends, defaults, slips, slip_length, recovery, amount = (
+            lives[name].to_numpy() for name in "_issued _ends _defaults _slips _slip_length _recovery amount".split()
         )
         age = now - issued
         repaid, stopped = ~defaults & (age >= ends), defaults & (age >= ends)
@@ -67,8 +66,8 @@ class Marketplace:
         payments = np.select([repaid, stopped, slipping], [ends, ends - 1, slips - 1], age)
         behind = np.where(repaid, 0, age - payments)
         defaulted = stopped & (behind >= CHARGE_OFF_LAG)
-        owed = amount * schedule.balance(rate, term, payments)
-        recoveries = (owed * recovery * (defaulted & (behind >= schedule.RECOVERY_DELAY))).round(2)
+        owed = amount * Contract.of(lives).balance(payments)
+        recoveries = (owed * recovery * (defaulted & (behind >= RECOVERY_DELAY))).round(2)
         status = np.select([repaid, defaulted, behind > 0], [0, 1, 2], 3)
         return _standard(
             lives.with_columns(

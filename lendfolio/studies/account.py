@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from lendfolio.loans import cashflows, schedule
-from lendfolio.loans.schedule import RECOVERY_DELAY, Floats
-from lendfolio.loans.timeline import month
+from lendfolio.loans import Contract
+from lendfolio.loans.arrays import Floats
+from lendfolio.loans.cashflows import RECEIPTS, received_by
+from lendfolio.loans.timeline import RUNNING, month
 from lendfolio.portfolio import Owned
 from lendfolio.portfolio.owned import POSITIONS
 from lendfolio.settings.history import HistorySettings
@@ -16,19 +17,15 @@ from lendfolio.settings.portfolio import CAPPED_COLUMNS, PortfolioSettings
 
 
 def histories(book: pl.DataFrame, settings: HistorySettings) -> pl.DataFrame:
-    """What an account needs to know of each loan, with money for each dollar lent."""
-    months, amount = pl.col("months_paid"), pl.col("amount")
+    """What an account needs to know of each loan."""
+    months = pl.col("months_paid")
     return book.select(
         "loan_id",
         "interest_rate",
         *CAPPED_COLUMNS.values(),
-        "months_paid",
+        *RECEIPTS,
         issued=month("issue_date"),
-        payment=schedule.payment(*cashflows.terms(book)),
-        paid=pl.col("paid") / amount,
-        kept=1 - settings.service_fee,
-        in_all=cashflows.cash_received(book, settings.service_fee),
-        last_balance=pl.when(pl.col("status").is_in(["current", "late"])).then(pl.col("balance") / amount),
+        last_balance=pl.when(RUNNING).then(pl.col("balance") / pl.col("amount")),
         leaves=pl.when(pl.col("status") == "repaid")
         .then(months.clip(lower_bound=1))
         .when(pl.col("status") == "defaulted")
@@ -38,25 +35,14 @@ def histories(book: pl.DataFrame, settings: HistorySettings) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class Account:
-    """`notes` are rows of `histories` with a `stake`, what was `promised` for it, and its `risk`.
-
-    Books give totals, not dates. A borrower is taken to pay on schedule until the total runs out, and any rest with the
-    last payment. So a month's cash never depends on how the loan goes on, as it would with the total spread evenly.
-    """
+    """`notes` are rows of `histories` with a `stake`, what was `promised` for it, and its `risk`."""
 
     strategy: str
     request: PortfolioSettings
     first_month: int
     phase_in: int  # months over which the budget is released
+    service_fee: float
     notes: pl.DataFrame
-
-    @classmethod
-    def opened(
-        cls, strategy: str, request: PortfolioSettings, first_month: int, phase_in: int, histories: pl.DataFrame
-    ) -> Self:
-        return cls(
-            strategy, request, first_month, phase_in, histories.clear().with_columns(stake=0.0, promised=0.0, risk=0.0)
-        )
 
     def with_orders(self, orders: pl.DataFrame, histories: pl.DataFrame) -> Self:
         return replace(self, notes=pl.concat([self.notes, histories.join(orders, "loan_id", maintain_order="left")]))
@@ -73,16 +59,14 @@ class Account:
         return float(self.notes.filter(pl.col("issued") <= now)["stake"].sum())
 
     def received(self, now: int) -> float:
-        """By the end of month `now`, net of fees. Recoveries, and the book's own figure for fees, settle last."""
-        age, last = (now - pl.col("issued")).clip(lower_bound=0), pl.col("months_paid").clip(lower_bound=1)
-        paid = pl.when(age < last).then(pl.min_horizontal(pl.col("payment") * age, "paid")).otherwise("paid")
-        cash = pl.when(age >= pl.col("months_paid") + RECOVERY_DELAY).then("in_all").otherwise(paid * pl.col("kept"))
-        return float(self.notes.select(cash.dot("stake")).item() or 0)
+        """By the end of month `now`, net of fees."""
+        age = now - self.notes["issued"].to_numpy()
+        return float(self.notes["stake"].to_numpy() @ received_by(self.notes, age, self.service_fee))
 
     def balances(self, now: int) -> Floats:
         """What each note is owed at the end of month `now`. One that stops paying counts until it is charged off."""
         age, months = now - self.notes["issued"].to_numpy(), self.notes["months_paid"].to_numpy()
-        owed = schedule.balance(*cashflows.terms(self.notes), np.minimum(age, months))
+        owed = Contract.of(self.notes).balance(np.minimum(age, months))
         stated, leaves = (self.notes[name].cast(pl.Float64).to_numpy() for name in ("last_balance", "leaves"))
         owed = np.where((age >= months) & np.isfinite(stated), stated, owed)
         return self.notes["stake"].to_numpy() * owed * ((age >= 0) & ~(age >= leaves))

@@ -13,7 +13,7 @@ from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from lendfolio.loans.schedule import Floats
+from lendfolio.loans.arrays import Floats
 from lendfolio.risk.clusters import FIT_ROWS, gaussian_mixture
 
 SVM_ROWS = 8000  # its cost grows with their square

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 from pydantic import ValidationError
 
+from lendfolio.checked import faults_of
 from lendfolio.errors import SettingsError
 from lendfolio.loans.features import FEATURES
 from lendfolio.loans.schema import EXTRA_PREFIX, OUTCOMES, TERMS
@@ -50,9 +51,7 @@ def requests(
             for target in targets or [base["target_return"]]
         ]
     except ValidationError as error:
-        fault = error.errors()[0]
-        cause = fault["msg"].removeprefix("Value error, ")
-        raise SettingsError(f"{'.'.join(map(str, fault['loc'])) or 'The request'}: {cause}.") from None
+        raise SettingsError(" ".join(faults_of(error, PortfolioSettings))) from None
     return list({(each.budget, each.target_return): each for each in asked}.values())
 
 

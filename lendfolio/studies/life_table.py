@@ -9,10 +9,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from lendfolio.loans import Economics, Lifetimes, cashflows
-from lendfolio.loans.schedule import Floats
+from lendfolio.loans import Economics, Lifetimes
+from lendfolio.loans.arrays import Floats
+from lendfolio.loans.positions import projected_return
 from lendfolio.loans.timeline import MONTHS_SEEN
-from lendfolio.portfolio import Forecast
+from lendfolio.valuation.forecast import Forecast
 
 BAND = 6  # months of age that share a hazard
 PRIOR_EVENTS = 5  # draws a thin band or rating towards the whole book
@@ -64,7 +65,7 @@ def outcomes(book: pl.DataFrame, forecast: Forecast) -> pl.DataFrame:
     """Each loan's whole-life `return`, its `return_variance` and its chance of having `defaulted` by the end."""
     parts = []
     for loans, lifetimes in forecast.in_chunks(book):
-        earned, variance = cashflows.projected_return(loans, lifetimes, forecast.economics)
+        earned, variance = projected_return(loans, lifetimes, forecast.economics)
         ahead = lifetimes.given(loans["months_paid"].to_numpy(), loans["default_chance"].to_numpy())
         defaulted = np.where(loans["status"] == "repaid", 0, ahead.pd)
         parts.append(pl.DataFrame({"return": earned, "return_variance": variance, "defaulted": defaulted}))

@@ -12,18 +12,18 @@ from threadpoolctl import threadpool_limits
 
 from lendfolio.errors import InputError
 from lendfolio.loans import observe, restrict
-from lendfolio.loans.schedule import Floats
+from lendfolio.loans.arrays import Floats
 from lendfolio.loans.timeline import RUNNING, month
 from lendfolio.parallel import Mapper
-from lendfolio.risk import metrics
 from lendfolio.risk.clusters import Clusters
 from lendfolio.risk.encoder import Encoder
 from lendfolio.risk.guards import MIN_DEFAULTS, fit_encoder
+from lendfolio.risk.holdout import split_by_time
 from lendfolio.risk.model import DefaultModel
-from lendfolio.risk.search import split_by_time
 from lendfolio.settings.history import HistorySettings
 from lendfolio.settings.model import ModelSettings
 from lendfolio.studies import inputs
+from lendfolio.studies.classification import Estimate, change_in_squared_error, classification_scores
 from lendfolio.studies.classifiers import SVM_ROWS, Prototypes, peers
 from lendfolio.studies.strategy import as_listings
 from lendfolio.studies.study import Study
@@ -32,7 +32,6 @@ OURS, CONSTANT = "Lendfolio", "The same chance for every loan"
 PLAIN, POSTERIORS, PROTOTYPES = VARIANTS = "Without clustering", "With cluster posteriors", "On cluster prototypes"
 MOST_EARLIER, MOST_LATER = 100_000, 50_000
 STILL_CLOSED = 0.01  # a book with no more than this share running is judged over whole lives
-RESAMPLES = 200
 FORMATS = {
     **dict.fromkeys(("accuracy", "precision", "recall", "F1", "AUC"), ".3f"),
     **dict.fromkeys(("accuracy ±", "precision ±", "recall ±", "F1 ±", "AUC ±"), ".3f"),
@@ -69,17 +68,12 @@ def compare_models(
                 f"A comparison needs {MIN_DEFAULTS} of each outcome on both sides. Move the start, or add older loans."
             )
 
-    trial = Trial.of(earlier, as_listings(later), horizon, model)
+    contest = Contest.of(earlier, as_listings(later), horizon, model)
     entries = [(variant, name) for variant in VARIANTS for name in (*peers(model.seed), OURS)]
-    answers = dict(zip(entries, mapper(partial(Trial.run, trial), entries), strict=True))
+    answers = dict(zip(entries, mapper(partial(Contest.run, contest), entries), strict=True))
     answers[PLAIN, CONSTANT] = np.full(later.height, earlier["label"].mean()), 0.0
     defaulted = later["label"].to_numpy()
-    # The first row of weights is the loans themselves. Every model gets the same resamples, so differences are paired.
-    resamples = np.random.default_rng(model.seed).multinomial(
-        later.height, [1 / later.height] * later.height, RESAMPLES
-    )
-    weights = np.vstack([np.ones(later.height), resamples])
-    figures = {entry: _figures(defaulted, chance, weights) for entry, (chance, _) in answers.items()}
+    figures = {entry: classification_scores(defaulted, chance) for entry, (chance, _) in answers.items()}
 
     tables = {
         caption: pl.DataFrame(
@@ -93,21 +87,21 @@ def compare_models(
         {"model": name}
         | _with_margins(
             {
-                column: figures[variant, name]["MSE"] / figures[PLAIN, name]["MSE"] - 1
+                column: change_in_squared_error(defaulted, answers[PLAIN, name][0], answers[variant, name][0])
                 for column, variant in {"posteriors": POSTERIORS, "prototypes": PROTOTYPES}.items()
             }
         )
         for variant, name in entries
         if variant == PLAIN
     )
-    notes = [*inputs.provenance(book), *trial.notes(defaulted)]
+    notes = [*inputs.provenance(book), *contest.notes(defaulted)]
     if (total := sum(part.height for part in whole)) > earlier.height + later.height:
         notes.append(f"Those loans are a random sample of the {total:,} that could be used.")
     return Study("models", "Default models on later loans", notes, tables, FORMATS)
 
 
 @dataclass(frozen=True)
-class Trial:
+class Contest:
     earlier: pl.DataFrame
     listings: pl.DataFrame
     horizon: int | None  # months within which a default counts
@@ -165,7 +159,7 @@ class Trial:
             f"Posteriors are those of a Gaussian mixture of {len(self.clusters)} clusters, added to the features; "
             f"with them, {OURS} is the model that training gives. Prototypes replace the loans by "
             f"the most typical one, weighted, in each of {len(self.prototypes.rows):,} clusters of one outcome.",
-            "± is half a 95% bootstrap interval. Seconds are for fitting and scoring, after the clustering.",
+            "± is half a 95% interval. Seconds are for fitting and scoring, after the clustering.",
         ]
         if self.horizon:
             notes.append(
@@ -194,29 +188,8 @@ def _matrix(loans: pl.DataFrame, encoder: Encoder, clusters: Clusters | None = N
     return np.vstack([plain, *([clusters.posteriors(design)] if clusters else [])]).T.astype(float)
 
 
-def _figures(defaulted: np.ndarray, chance: Floats, weights: Floats) -> dict[str, Floats]:
-    """Each figure, for each row of weights."""
-
-    def mean(values: np.ndarray) -> Floats:
-        return weights @ values.astype(float) / len(values)
-
-    called = chance > 0.5
-    caught, alarms, defaults = mean(called * defaulted), mean(called), mean(defaulted)
-    with np.errstate(invalid="ignore"):
-        return {
-            "accuracy": mean(called == defaulted),
-            "precision": caught / alarms,
-            "recall": caught / defaults,
-            "F1": 2 * caught / (alarms + defaults),
-            "MSE": mean((chance - defaulted) ** 2),
-            "AUC": np.array([metrics.auc(row * defaulted, chance, row * (1 - defaulted)) for row in weights]),
-            "log loss": mean(metrics.log_losses(defaulted, chance)),
-        }
-
-
-def _with_margins(figures: dict[str, Floats]) -> dict[str, float]:
+def _with_margins(estimates: dict[str, Estimate]) -> dict[str, float]:
     row: dict[str, float] = {}
-    for name, values in figures.items():
-        finite = values[1:][np.isfinite(values[1:])]
-        row |= {name: values[0], f"{name} ±": 1.96 * finite.std() if finite.size else np.nan}
+    for name, (value, margin) in estimates.items():
+        row |= {name: value, f"{name} ±": margin}
     return row

@@ -11,12 +11,13 @@ import numpy as np
 import polars as pl
 
 from lendfolio.errors import ModelError
-from lendfolio.loans.schedule import Floats
+from lendfolio.loans.arrays import Floats
 from lendfolio.risk.guards import require_evidence
 from lendfolio.risk.metrics import WINDOW
 from lendfolio.studies.life_table import LifeTable, neutral_forecast, outcomes
 from lendfolio.studies.strategy import Optimiser, Scorer, Strategy, View
-from lendfolio.valuation import InvestorRecords, Valuer
+from lendfolio.valuation.fusion import Valuer
+from lendfolio.valuation.investors import InvestorRecords
 
 FEATURES = (
     "credit_score",

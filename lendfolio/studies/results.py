@@ -10,12 +10,13 @@ import numpy as np
 import polars as pl
 from scipy.stats import t
 
-from lendfolio.loans.schedule import RECOVERY_DELAY, Floats, irr
-from lendfolio.loans.timeline import first_day, month
-from lendfolio.portfolio import Forecast
-from lendfolio.portfolio.notes import valued
+from lendfolio.account.notes import valued
+from lendfolio.loans.arrays import Floats
+from lendfolio.loans.cashflows import irr
+from lendfolio.loans.timeline import RECOVERY_DELAY, first_day, month
 from lendfolio.studies.account import Account
 from lendfolio.studies.inputs import HIT
+from lendfolio.valuation.forecast import Forecast
 
 BLOCK = 3  # neighbouring months share a model and an economy, so they are drawn together
 RESAMPLES = 400

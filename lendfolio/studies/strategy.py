@@ -85,7 +85,7 @@ class Lendfolio(Optimiser):
     valuation: ValuationSettings | None = None
 
     def learn(self, view: View) -> Scorer:
-        from lendfolio.bundle import Bundle
+        from lendfolio.valuation.bundle import Bundle
 
         usual, bids = view.settings, view.bids if self.uses_bids else None
         bundle = Bundle.fit(

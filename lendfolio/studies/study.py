@@ -5,9 +5,9 @@ from typing import Any, Literal, Self
 
 import polars as pl
 
-from lendfolio.errors import InputError
+from lendfolio.formats import Format
 
-FORMAT = 1
+STUDY = Format("study")
 KINDS = {str(kind): kind for kind in (pl.String, pl.Float64, pl.Int64, pl.Boolean, pl.Date)}
 
 
@@ -46,12 +46,11 @@ class Study:
             }
             for caption, table in self.tables.items()
         ]
-        return {"format": FORMAT, **vars(self), "tables": tables}
+        return {"format": STUDY.current, **vars(self), "tables": tables}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        if stored.get("format") != FORMAT:
-            raise InputError("This study was saved by another release of Lendfolio. Run it again.")
+        stored = STUDY.converted(stored, stored.get("format"), "A saved study")
         tables = {}
         for table in stored["tables"]:
             kinds = {name: KINDS[kind] for name, kind in table["columns"]}

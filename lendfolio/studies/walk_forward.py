@@ -123,8 +123,9 @@ class Walk:
         periods = [list(run) for _, run in groupby(months, lambda now: (now - months[0]) // retrain_every)]
         scored = (figures for period in mapper(partial(Walk.score, self), periods) for figures in period)
         every_history = histories(book, self.settings.history)
+        no_notes = every_history.clear().with_columns(stake=0.0, promised=0.0, risk=0.0)
         accounts = [
-            Account.opened(strategy.name, request, months[0], phase_in, every_history)
+            Account(strategy.name, request, months[0], phase_in, self.settings.history.service_fee, no_notes)
             for request in asked
             for strategy in self.strategies
         ]

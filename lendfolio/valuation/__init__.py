@@ -1,7 +1,4 @@
-"""Each loan's expected return and risk, by multi-kernel regression on past loans."""
+"""What each loan is worth: the cash that its lifetimes imply, corrected by multi-kernel regression on past loans.
 
-from lendfolio.valuation.fusion import SOURCES, Valuer
-from lendfolio.valuation.investors import InvestorRecords
-from lendfolio.valuation.kernel import Kernel, choose_bandwidth
-
-__all__ = ["SOURCES", "InvestorRecords", "Kernel", "Valuer", "choose_bandwidth"]
+Nothing is imported here, so that a forecast or a card needs neither torch nor the kernels.
+"""

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from lendfolio.loans.schedule import Floats
+from lendfolio.loans.arrays import Floats
+from lendfolio.valuation.card import SourceProfile
 from lendfolio.valuation.kernel import Kernel
 
 # Each source, and the column that holds its number.
@@ -93,7 +94,7 @@ class Valuer:
         correction = self.level + fused[:, 0] - self.level * total[:, 0]
         return loans["implied_return"].to_numpy() + correction, np.sqrt(variance)
 
-    def summary(self) -> list[dict[str, Any]]:
+    def summary(self) -> list[SourceProfile]:
         """Each source's figures, with its curve for a chart."""
         return [
             {

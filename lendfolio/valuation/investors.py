@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from lendfolio.loans.arrays import Floats
 from lendfolio.loans.cashflows import as_return, cash_received
-from lendfolio.loans.schedule import RECOVERY_DELAY, Floats
-from lendfolio.loans.timeline import month
+from lendfolio.loans.timeline import RECOVERY_DELAY, month
 
 SEASONING = 12  # months before a loan enters a record; younger ones have shown only their earliest defaults
 LUCK = 200  # loans at which a record is half skill: returns vary by about 15 points, and skill by about one

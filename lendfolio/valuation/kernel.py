@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from lendfolio.loans.schedule import Floats
+from lendfolio.loans.arrays import Floats
 
 NODES_PER_BANDWIDTH = 16
 LATTICE_PER_BANDWIDTH = 16

@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 from datetime import date
 
@@ -60,3 +61,9 @@ def test_the_gate_refuses_a_worse_model_and_a_miscalibrated_one(champion, quick)
     (overall,) = champion.card["calibration"]["overall"]
     calibration = champion.card["calibration"] | {"overall": [overall | {"defaults": 1.5 * overall["defaults"]}]}
     assert not judge(replace(champion, card=champion.card | {"calibration": calibration}), None, book).promote
+
+
+def test_the_psi_is_the_textbook_one():
+    before, now = (pl.DataFrame({"grade": ["A"] * a + ["B"] * (1000 - a)}) for a in (500, 700))
+    (column,) = drift(before, now)["columns"]
+    assert column["psi"] == pytest.approx(0.2 * math.log(0.7 / 0.5) - 0.2 * math.log(0.3 / 0.5), abs=1e-4)

@@ -17,7 +17,7 @@ from filelock import FileLock
 
 from lendfolio.files import write_csv
 from lendfolio.simulator import Marketplace, Shock, as_lending_club, write_marketplace
-from tasks.workspace.params import set_params
+from lendfolio.workspace.params import set_params
 
 TRAINED_ON = date(2024, 4, 1)
 MARKET = Marketplace(

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import yaml
 
-from flows.cli import cli
 from lendfolio import errors
+from lendfolio.cli.main import cli
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from lendfolio.registry import Registry
-from tasks import STAGES
+from tests.stages import STAGES
 
 
 def states(desk, table="flow_run"):

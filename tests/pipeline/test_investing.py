@@ -1,6 +1,6 @@
 import csv
 
-from lendfolio.portfolio import Ledger
+from lendfolio.account import Ledger
 
 LISTINGS = "data/raw/listings/listings.csv"
 BIDS = ("--bids", "data/raw/bids/bids.csv")

@@ -1,6 +1,6 @@
 import pytest
 
-from lendfolio.reports import render
+from lendfolio.reports.page import render
 
 HOSTILE = "</script><img src=x onerror=alert(1)>'\""
 

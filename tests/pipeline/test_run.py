@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from tasks import STAGES
+from tests.stages import STAGES
 
 LISTINGS = "data/raw/listings/listings.csv"
 
@@ -95,5 +95,5 @@ def test_a_date_without_quotes_rewinds_the_book(desk):
 
 
 def test_help_imports_nothing_heavy(trained):
-    script = "import sys, flows.cli; print(*{name.partition('.')[0] for name in sys.modules})"
+    script = "import sys, lendfolio.cli.main; print(*{name.partition('.')[0] for name in sys.modules})"
     assert not set(trained(sys.executable, "-c", script).split()) & {"numpy", "polars", "pydantic", "dvc", "prefect"}

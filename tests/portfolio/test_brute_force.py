@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from lendfolio.account import owned_from
 from lendfolio.errors import InfeasibleError
-from lendfolio.portfolio import Owned, PortfolioSettings, best_return, choose
+from lendfolio.portfolio import PortfolioSettings, best_return, choose
 
 SEEDS = range(120)
 
@@ -24,7 +25,7 @@ class TinyMarket:
         columns = {"expected_return": self.returns, "risk": self.risk, "available": available}
         self.scores = pl.DataFrame({"loan_id": np.arange(count), **columns, "grade": grade, "state": state})
         self.held = rng.choice([0, 0, 10, 25, 60], count) * (rng.random() < 0.4)
-        self.owned = Owned.of(pl.DataFrame({"loan_id": np.arange(count), "amount": self.held}), self.scores)
+        self.owned = owned_from(pl.DataFrame({"loan_id": np.arange(count), "amount": self.held}), self.scores)
         budget, least, cap = (
             self.held.sum() + rng.integers(30, 330),
             rng.choice([25, 25, 40, 75]),

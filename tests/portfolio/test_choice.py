@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from lendfolio.errors import InfeasibleError, InputError, SettingsError
-from lendfolio.loans import schedule
+from lendfolio.loans import Contract
 from lendfolio.portfolio import PortfolioSettings, best_return, choose, describe, frontier
 
 NO_CAP = {"max_per_loan": 1e6}
@@ -146,7 +146,8 @@ def test_flagged_expired_and_filtered_listings_are_left_out(settings, bought, le
     today, stretched = date(2024, 5, 2), "hazards extrapolated beyond month 30"
     scores = market(
         [0.07] * 5,
-        flags=["", f"{stretched}; outside the history: income is $9", None, stretched, ""],
+        flags=["", "the income is unlike any other", None, stretched, "purpose is x; outside the history: y"],
+        outside_history=[False, True, None, False, False],
         snapshot_date=today,
         expiry_date=[today, today, date(2024, 5, 1), None, date(2024, 6, 1)],
         review_status="approved",
@@ -156,6 +157,11 @@ def test_flagged_expired_and_filtered_listings_are_left_out(settings, bought, le
     assert sorted(amounts) == list(bought)
     assert (summary["left_out"], summary["listings"]) == (left_out, 5)
     assert {"expiry_date", "review_status"} <= set(choose(scores, PortfolioSettings(**settings)).orders.columns)
+
+
+def test_where_flags_are_only_text_any_flag_counts():
+    amounts, summary = ask(market([0.07] * 3, flags=["", "Risiko ungeprüft", None]))
+    assert (sorted(amounts), summary["left_out"]) == (["a", "c"], {"flagged": 1})
 
 
 @pytest.mark.parametrize(
@@ -243,7 +249,7 @@ def test_a_target_irr_is_met_by_cash_worked_out_month_by_month(listings, forecas
     portfolio = choose(listings(80), PortfolioSettings(target_irr="8.5%"), forecast=forecast)
     value = 0
     for order in portfolio.detailed.iter_rows(named=True):
-        payment = order["amount"] * schedule.payment(order["interest_rate"], order["term_months"])
+        payment = order["amount"] * Contract(order["interest_rate"], order["term_months"]).installment
         months = np.arange(1, order["term_months"] + 1)
         value += (payment * (1 - order["hazard"]) ** months / 1.085 ** (months / 12)).sum()
     assert 15_000 <= value <= 15_001

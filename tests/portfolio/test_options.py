@@ -2,9 +2,10 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from flows.commands.portfolio_options import portfolio_options, with_options
+from lendfolio.cli.portfolio_options import portfolio_options
 from lendfolio.errors import SettingsError
 from lendfolio.portfolio import PortfolioSettings
+from lendfolio.settings.options import with_options
 
 
 def parse(line, base=None):

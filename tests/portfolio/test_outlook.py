@@ -7,8 +7,9 @@ import polars as pl
 import pytest
 from scipy import integrate, stats
 
-from lendfolio.portfolio import PortfolioSettings, choose, describe_outlook, outlook
-from lendfolio.portfolio import forecast as forecasting
+from lendfolio.portfolio import PortfolioSettings, choose, outlook
+from lendfolio.reports import describe_outlook
+from lendfolio.valuation import forecast as forecasting
 
 
 def columns(orders):

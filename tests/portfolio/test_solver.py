@@ -9,8 +9,8 @@ import pytest
 from benchmarks.portfolio import CAPS, simulated_scores, whole_problem
 from lendfolio.portfolio import PortfolioSettings, best_return, choose
 from lendfolio.portfolio.market import Market
-from lendfolio.portfolio.model import solve_model
 from lendfolio.portfolio.objectives import aiming
+from lendfolio.portfolio.solver.core import solve_model
 
 TIGHT_CAPS = {"grade_cap": 0.25, "state_cap": 0.3}
 

@@ -6,10 +6,12 @@ import polars as pl
 import pytest
 
 import lendfolio
+from lendfolio.account import Ledger, account, owned_from
 from lendfolio.loans import observe
-from lendfolio.portfolio import Forecast, Ledger, Owned, PortfolioSettings, account, choose, outlook
+from lendfolio.portfolio import PortfolioSettings, choose, outlook
 from lendfolio.reading import read_loans
 from lendfolio.simulator import Marketplace
+from lendfolio.valuation.forecast import Forecast
 
 MARKET = Marketplace(loans=6000, listings=300)
 
@@ -33,7 +35,7 @@ def test_orders_placed_today_are_counted_tomorrow(bundle, tmp_path):
     assert result["expected"]["risk"] > today.summary["risk"]
 
     ledger.mark(ledger.record(today.detailed, {}), "placed")
-    owned = Owned.of(ledger.stakes(), scores, observe(MARKET.book()), forecast)
+    owned = owned_from(ledger.stakes(), scores, observe(MARKET.book()), forecast)
     assert choose(scores, settings, owned).orders.is_empty()
     assert choose(scores, settings.model_copy(update={"budget": 16_000}), owned).summary["invested"] == 1000
 
@@ -53,8 +55,8 @@ def test_real_listings(real_data):
     bundle = lendfolio.Bundle.fit(history, listings)
     scores = bundle.score(listings)
     portfolio = choose(scores, PortfolioSettings(target_irr=0.06), forecast=forecast_of(bundle))
-    flagged = pl.col("flags").str.contains("outside the history")
+    flagged = pl.col("outside_history")
     assert portfolio.summary["left_out"]["outside the history"] == scores.filter(flagged).height > 0
-    assert portfolio.orders.filter(flagged).is_empty()
+    assert portfolio.detailed.filter(flagged).is_empty()
     assert portfolio.orders.select("expiry_date", "review_status").null_count().row(0) == (0, 0)
     assert portfolio.summary["irr"] >= 0.06

@@ -4,7 +4,8 @@ from polars.testing import assert_frame_equal
 
 from lendfolio.errors import InputError
 from lendfolio.reading import DataSettings, Reading, ingest, read_book, stream_loans, validate
-from lendfolio.reading.rules import RULES, apply_rules
+from lendfolio.reading.loans import apply_rules
+from lendfolio.validation import RULES
 
 
 def messy(book, edited):

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 from polars.testing import assert_frame_equal
 
-from flows.commands.inspect import inspect
+from lendfolio.cli.inspect import inspect
 from lendfolio.errors import InputError, SettingsError
 
 UNKNOWN = """Loan ID,Start date,Principal,Term,Interest rate,Status,Total paid,Last payment date,Region,Gender

@@ -9,7 +9,7 @@ import yaml
 from click.testing import CliRunner
 from polars.testing import assert_frame_equal
 
-from flows.commands.inspect import inspect
+from lendfolio.cli.inspect import inspect
 from lendfolio.errors import InputError, SettingsError
 from lendfolio.loans.features import FEATURES
 from lendfolio.reading.mapping import STANDARD, Assumptions, Mapping, Source

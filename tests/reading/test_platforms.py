@@ -120,7 +120,7 @@ def bundle(tmp_path_factory):
 
 def test_listings_with_a_wholly_blank_column_score(bundle, listings, loans_of):
     loans = loans_of(listings.with_columns(mths_since_last_delinq=None, earliest_cr_line=None))
-    assert "months_since_delinquency" in bundle.model.design_.encoder.required
+    assert "months_since_delinquency" in bundle.model.features
     scores = bundle.score(loans)
     assert scores["pd"].is_between(0, 1, closed="none").sum() == listings.height
     assert scores["expected_return"].is_finite().sum() == listings.height

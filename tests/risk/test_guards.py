@@ -58,3 +58,16 @@ def test_prospers_eras_disagree(real_data):
     eras = Bundle.fit(read_loans(real_data / "prosper/loans_sample.csv.gz").loans).card["eras"]
     assert "2008" < eras["from"] < "2010"
     assert eras["before"] < 0 < eras["after"]
+
+
+def test_a_flags_kind_and_not_its_text_puts_a_listing_outside_the_history(fitted, market):
+    listings = market.open_listings().filter(term_months=60).head(3)
+    odd = {"purpose": ["car", "x; outside the history: y", "car"], "annual_income": [60_000.0, 60_000.0, 1e9]}
+    scores = fitted.score(listings.update(pl.DataFrame(odd)))
+    young = "extrapolated:term_months"
+    assert scores.select("flag_codes", "outside_history").rows() == [
+        (young, False),
+        (f"new_value:purpose; {young}", True),
+        (f"beyond_range:annual_income; {young}", True),
+    ]
+    assert scores["flags"].str.split("; ").list.len().to_list() == [1, 2, 2]

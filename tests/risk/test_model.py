@@ -54,10 +54,14 @@ def test_cluster_posteriors_match_scikit_learn(fitted, market):
     assert pytest.approx(expected, abs=1e-5) == design.clusters.posteriors(encoded).T
 
 
-def test_auc_matches_scikit_learn_with_ties():
+def test_a_late_loan_counts_in_the_auc_and_the_brier_score_by_its_chance():
     rng = np.random.default_rng(0)
-    defaulted, score = rng.random(500) < 0.2, rng.integers(0, 20, 500)
-    assert metrics.auc(defaulted * 1.0, score) == pytest.approx(roc_auc_score(defaulted, score))
+    defaulted, chance = rng.choice([0, 0, 0.35, 0.8, 1], 300), rng.integers(1, 20, 300) / 20
+    pairs = defaulted[:, None] * (1 - defaulted)
+    ranked_right = np.sign(chance[:, None] - chance) / 2 + 0.5
+    assert metrics.auc(defaulted, chance) == pytest.approx((pairs * ranked_right).sum() / pairs.sum())
+    squares = defaulted * (1 - chance) ** 2 + (1 - defaulted) * chance**2
+    assert metrics.brier(defaulted, chance) == pytest.approx(squares.mean())
 
 
 @settings(max_examples=4)

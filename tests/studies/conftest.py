@@ -25,7 +25,7 @@ def closed(market):
 
 @pytest.fixture(scope="session")
 def pickling_mapper():
-    """What a cluster does: it copies the work, and does the pieces in any order."""
+    """What Dask's workers do: it copies the work, and does the pieces in any order."""
     import pickle
 
     def mapper(work, pieces):

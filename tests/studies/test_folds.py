@@ -82,7 +82,7 @@ def test_the_paper_s_models_follow_its_formulas(market, closed):
     from sklearn.linear_model import LogisticRegression
     from statsmodels.nonparametric.kernel_regression import KernelReg
 
-    from lendfolio.valuation import choose_bandwidth
+    from lendfolio.valuation.kernel import choose_bandwidth
 
     book = observe(closed)
     view, earned = View.of(book[50:], book[:50], None, Training.of(None, None, None)), returns(book[50:])

@@ -3,27 +3,34 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
-from sklearn import metrics
 from threadpoolctl import threadpool_limits
 
 from lendfolio.errors import InputError
 from lendfolio.loans import observe
 from lendfolio.settings.history import HistorySettings
 from lendfolio.studies import compare_models
+from lendfolio.studies.classification import change_in_squared_error, classification_scores
 from lendfolio.studies.classifiers import LinearExperts, Prototypes
-from lendfolio.studies.models import VARIANTS, _figures, _labelled
+from lendfolio.studies.models import VARIANTS, _labelled
 
 
-def test_figures_match_scikit_learn_s_for_a_resample():
+def test_the_margins_are_those_of_a_bootstrap():
     rng = np.random.default_rng(0)
-    chance = rng.beta(1, 2, 500).round(2).clip(0.01, 0.99)
-    defaulted, drawn = (rng.random(500) < chance).astype(int), rng.integers(500, size=500)
-    ours = _figures(defaulted, chance, np.bincount(drawn, minlength=500)[None].astype(float))
-    truth, chance = defaulted[drawn], chance[drawn]
-    by_call = metrics.accuracy_score, metrics.precision_score, metrics.recall_score, metrics.f1_score
-    by_chance = metrics.brier_score_loss, metrics.roc_auc_score, metrics.log_loss
-    theirs = [*(score(truth, chance > 0.5) for score in by_call), *(score(truth, chance) for score in by_chance)]
-    assert np.concatenate(list(ours.values())) == pytest.approx(theirs)
+    chance = rng.beta(1, 2, 2000).round(2).clip(0.01, 0.99)
+    defaulted, blunter = (rng.random(2000) < chance).astype(int), (chance + 0.33) / 2
+
+    def estimates(rows):
+        change = change_in_squared_error(defaulted[rows], chance[rows], blunter[rows])
+        return np.array([*classification_scores(defaulted[rows], chance[rows]).values(), change])
+
+    resampled = np.array([estimates(rng.integers(2000, size=2000))[:, 0] for _ in range(150)])
+    assert estimates(slice(None))[:, 1] == pytest.approx(1.96 * resampled.std(axis=0), rel=0.2)
+
+
+def test_the_scores_of_a_worked_example():
+    scores = classification_scores(np.array([1, 1, 1, 0, 0]), np.array([0.9, 0.4, 0.3, 0.6, 0.1]))
+    expected = {"accuracy": 0.4, "precision": 0.5, "recall": 1 / 3, "F1": 0.4, "MSE": 1.23 / 5, "AUC": 4 / 6}
+    assert {name: scores[name].value for name in expected} == pytest.approx(expected)
 
 
 @threadpool_limits.wrap(1)

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
-from flows.commands.studies import backtest, compare
+from lendfolio.cli.studies import backtest, compare
 from lendfolio.errors import InputError
 from lendfolio.studies import Study
 
@@ -34,20 +34,21 @@ def test_a_study_survives_strict_json(assert_same):
     restored = Study.from_dict(json.loads(json.dumps(STUDY.as_dict(), allow_nan=False)))
     assert_same(restored, STUDY)
     assert restored.as_text("Returns").rows() == [("[bold]Mine :smile:", "6.12% ±1.0%", "1,234"), ("B", "–", "0")]
-    with pytest.raises(InputError, match="another release"):
-        Study.from_dict(STUDY.as_dict() | {"format": 0})
+    with pytest.raises(InputError, match="later release"):
+        Study.from_dict(STUDY.as_dict() | {"format": 99})
 
 
 def test_importing_the_commands_or_the_package_is_light():
-    check = "import sys, flows.commands.studies, lendfolio.studies; sys.exit('polars' in sys.modules)"
+    check = "import sys, lendfolio.cli.studies, lendfolio.studies; sys.exit('polars' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 
 @pytest.fixture
 def calls(monkeypatch):
     made = []
-    runner = SimpleNamespace(run_study=lambda name, **options: made.append((name, options)) or STUDY)
-    monkeypatch.setitem(sys.modules, "flows.studies", runner)
+    runner = SimpleNamespace(run_study=lambda workspace, name, **options: made.append((name, options)) or STUDY)
+    monkeypatch.setattr("lendfolio.cli.studies.here", lambda: None)
+    monkeypatch.setitem(sys.modules, "lendfolio.workspace.studies", runner)
     return made
 
 

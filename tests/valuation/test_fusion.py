@@ -12,7 +12,7 @@ from lendfolio.settings.history import HistorySettings
 from lendfolio.simulator import Marketplace
 from lendfolio.storage import retrieve, store
 from lendfolio.studies.strategy import as_listings
-from lendfolio.valuation import SOURCES, Valuer
+from lendfolio.valuation.fusion import SOURCES, Valuer
 
 FUSIONS = ["residual", "fitted", "correlation"]
 

@@ -8,7 +8,8 @@ from lendfolio.loans.cashflows import as_return, cash_received
 from lendfolio.loans.timeline import month, month_of, observe
 from lendfolio.settings.history import HistorySettings
 from lendfolio.simulator import Marketplace
-from lendfolio.valuation import InvestorRecords, investors
+from lendfolio.valuation import investors
+from lendfolio.valuation.investors import InvestorRecords
 
 MARKET = Marketplace(loans=150, listings=8, months=40, investors=30, bids_per_loan=4)
 

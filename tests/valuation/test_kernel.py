@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from statsmodels.nonparametric.kernel_regression import KernelReg
 
-from lendfolio.valuation import Kernel, choose_bandwidth
+from lendfolio.valuation.kernel import Kernel, choose_bandwidth
 
 
 def past(kind, count=1500):

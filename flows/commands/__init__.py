@@ -1,1 +1,0 @@
-"""One module for each family of commands. Each imports what it needs only when it runs."""

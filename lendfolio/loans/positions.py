@@ -1,0 +1,132 @@
+"""Loans at some age, in some state of arrears and at some price, and what they may still bring.
+
+A new listing is the case of age zero at par. All money is for each dollar first lent, and in a table of loans × ages
+column 0 is month 1 since issue.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from lendfolio.loans.arrays import Counts, Floats
+from lendfolio.loans.cashflows import Economics, as_return, cash_received, exposure_at_default
+from lendfolio.loans.contract import Contract
+from lendfolio.loans.lifetimes import Lifetimes
+from lendfolio.loans.timeline import RECOVERY_DELAY, RUNNING
+
+
+@dataclass(frozen=True)
+class Positions:
+    contract: Contract
+    age: Counts  # the months that are paid
+    share: Floats  # of the scheduled balance that is really owed: a part prepayment leaves less
+    default_chance: Floats  # that a late loan has made its last payment
+    price: Floats
+
+    @classmethod
+    def listed(cls, listings: pl.DataFrame) -> Self:
+        nothing, whole = np.zeros(listings.height), np.ones(listings.height)
+        return cls(Contract.of(listings), nothing.astype(np.int64), whole, nothing, price=whole)
+
+    @classmethod
+    def running(cls, book: pl.DataFrame) -> Self:
+        """Running loans of a book, at par. One that has outlived its term is taken to be in its last month."""
+        contract = Contract.of(book)
+        age = np.minimum(book["months_paid"].to_numpy(), contract.term - 1)
+        scheduled = contract.balance(age)
+        share = (book["balance"] / pl.Series(scheduled * book["amount"].to_numpy())).fill_null(1.0).to_numpy()
+        return cls(contract, age, share, book["default_chance"].to_numpy(), price=share * scheduled)
+
+    @property
+    def balance(self) -> Floats:
+        return self.share * self.contract.balance(self.age)
+
+    def prospects(self, lifetimes: Lifetimes, economics: Economics) -> "Prospects":
+        """`lifetimes` are those that the loans had at issue."""
+        return Prospects(self, lifetimes.given(self.age, self.default_chance), economics)
+
+
+@dataclass(frozen=True)
+class Prospects:
+    """What positions may bring from now on, net of fees. This is the one place where a loan is valued."""
+
+    positions: Positions
+    lifetimes: Lifetimes  # given how far each loan has come
+    economics: Economics
+
+    def exposure_at_default(self) -> Floats:
+        """EAD: what would be owed at a default in each month ahead."""
+        return self._ahead(self.positions.contract.schedule(self._months).balance[:, :-1])
+
+    def expected_credit_loss(self) -> Floats:
+        """Σ PD × EAD × LGD over the months ahead, undiscounted."""
+        return (self.lifetimes.default * self.exposure_at_default()).sum(axis=1) * self.economics.loss_given_default
+
+    def cash_by_age(self) -> Floats:
+        """The expected payments, prepayments and recoveries of each month."""
+        months, lifetimes = self._months, self.lifetimes
+        payment, _, balance = self.positions.contract.schedule(months)
+        cash = np.zeros((len(payment), months + RECOVERY_DELAY - 1))
+        cash[:, :months] = (lifetimes.running - lifetimes.default) * payment[:, 1:] + lifetimes.repay * balance[:, 1:]
+        cash[:, RECOVERY_DELAY - 1 :] += lifetimes.default * balance[:, :-1] * self.economics.recovery_rate
+        return self._ahead(cash) * (1 - self.economics.service_fee)
+
+    def cash_by_ending(self) -> Floats:
+        """(Defaulted, repaid) × loans × ages: all that is still to come if the loan ends so in that month."""
+        return (np.stack(self._whole_life_cash()) - self._scheduled_so_far()[:, None]) * self.positions.share[:, None]
+
+    def cash_moments(self) -> tuple[Floats, Floats]:
+        """The mean and the variance of `cash_by_ending`."""
+        if_default, if_repaid = self._whole_life_cash()
+        from_default, from_repaid = self.lifetimes.default * if_default, self.lifetimes.repay * if_repaid
+        mean = from_default.sum(axis=1) + from_repaid.sum(axis=1)
+        square = np.einsum("ij,ij->i", from_default, if_default) + np.einsum("ij,ij->i", from_repaid, if_repaid)
+        # Shifting and scaling the moments, not the tables, spares two passes over loans × ages.
+        share = self.positions.share
+        return share * (mean - self._scheduled_so_far()), share**2 * np.maximum(square - mean**2, 0)
+
+    def return_moments(self) -> tuple[Floats, Floats]:
+        """The mean and the variance of the return on the price, over the rest of the schedule."""
+        (mean, variance), held = self.cash_moments(), self.positions
+        years = np.maximum(held.share * held.contract.scheduled_life(held.age), 1e-12)
+        return (mean - held.price) / years, variance / years**2
+
+    @property
+    def _months(self) -> int:
+        return self.lifetimes.default.shape[1]
+
+    def _ahead(self, by_age: Floats) -> Floats:
+        """The months still to come of a scheduled table, scaled to the real balance."""
+        is_ahead = np.arange(by_age.shape[1]) >= self.positions.age[:, None]
+        return by_age * is_ahead * self.positions.share[:, None]
+
+    def _scheduled_so_far(self) -> Floats:
+        return self.positions.contract.paid_by(self.positions.age) * (1 - self.economics.service_fee)
+
+    def _whole_life_cash(self) -> tuple[Floats, Floats]:
+        """From issue on, for a loan that keeps to its schedule until it defaults, or is repaid, in each month."""
+        contracts, place = self.positions.contract.distinct()
+        schedule, kept = contracts.schedule(self._months), 1 - self.economics.service_fee
+        paid, owed = schedule.paid * kept, schedule.balance * kept
+        if_default, if_repaid = (paid + self.economics.recovery_rate * owed)[:, :-1], (paid + owed)[:, 1:]
+        return if_default[place], if_repaid[place]
+
+
+def recoveries_to_come(book: pl.DataFrame, economics: Economics) -> Floats:
+    """Of the loans that defaulted too recently for them to have arrived. Zero for any other."""
+    awaited = np.zeros(book.height)
+    recovered = exposure_at_default(book.filter("recovery_due")) * economics.recovery_rate
+    awaited[book["recovery_due"].to_numpy()] = recovered * (1 - economics.service_fee)
+    return awaited
+
+
+def projected_return(book: pl.DataFrame, lifetimes: Lifetimes, economics: Economics) -> tuple[Floats, Floats]:
+    """The mean and the variance of each loan's whole-life return: its cash so far, plus what may still come."""
+    cash = cash_received(book, economics.service_fee) + recoveries_to_come(book, economics)
+    variance, is_running = np.zeros(book.height), book.select(RUNNING).to_series().to_numpy()
+    prospects = Positions.running(book.filter(RUNNING)).prospects(lifetimes[is_running], economics)
+    to_come, variance[is_running] = prospects.cash_moments()
+    cash[is_running] += to_come
+    return as_return(cash, book), variance / Contract.of(book).scheduled_life() ** 2

@@ -1,0 +1,73 @@
+"""The figures that come with a list of orders."""
+
+from typing import TypedDict
+
+
+class Optimality(TypedDict):
+    measure: str
+    value: float
+    bound: float  # the best that any allowed choice could do
+    gap: float  # in points for a return, which may be near zero, and otherwise a share of the value
+
+
+class PortfolioSummary(TypedDict):
+    objective: str
+    target_return: float | None
+    target_irr: float | None
+    max_risk: float | None
+
+    budget: float
+    placed: float  # by earlier orders
+    received: float
+    held: float
+    cash: float
+
+    orders: int
+    invested: float
+    cash_left: float
+    cash_left_reason: str | None
+
+    # All None without orders.
+    expected_return: float | None
+    risk: float | None
+    sharpe: float | None
+    irr: float | None
+    account_risk: float | None  # with what is held
+    optimality: Optimality | None
+
+    listings: int
+    left_out: dict[str, int]  # by cause
+    full_groups: list[str]
+    cautions: list[str]
+
+
+class Tail(TypedDict):
+    return_below: float  # the value at risk, as a return
+    mean_return: float  # the expected shortfall
+    mean_profit: float
+
+
+class Histogram(TypedDict):
+    edges: list[float]
+    shares: list[float]
+
+
+class Scenario(TypedDict):
+    expected_return: float
+    irr: float
+    profit: float
+    default_rate: float
+    risk: float
+    chance_of_loss: float
+    worst_5_percent: Tail
+    cash_by_month: list[float]
+    histogram: Histogram
+
+
+class Outlook(TypedDict):
+    """The scenarios are None without orders."""
+
+    invested: float
+    correlation: float
+    expected: Scenario | None
+    recession: Scenario | None

@@ -1,0 +1,83 @@
+"""Solving the problem: relax it, then settle the few notes that the relaxation leaves in doubt."""
+
+import numpy as np
+
+from lendfolio.loans.arrays import Counts
+from lendfolio.portfolio.solver.capped import relax_capped
+from lendfolio.portfolio.solver.core import solve_model
+from lendfolio.portfolio.solver.exchange import best_exchange
+from lendfolio.portfolio.solver.problem import Problem, Relaxation, Solution, doubtful_steps, in_turn
+from lendfolio.portfolio.solver.relaxation import relax
+
+CORE_SIZES = (16, 64, 256, 1024, 4096)
+
+
+def solve(problem: Problem, known: Counts | None = None) -> Solution | None:
+    """The best choice, or None if none is found. `known` is an allowed choice to fall back on."""
+    fallback = None if known is None else Solution(known, -np.inf)
+    relaxed = relax(problem)
+    if relaxed is None:
+        return fallback
+    if (problem.use(relaxed.n) > problem.caps).any():
+        known_bound, relaxed = relaxed.bound, relax_capped(problem, relaxed)
+        if relaxed is None:
+            return fallback and fallback._replace(bound=known_bound)
+    if problem.least.max() == 1 and (exchanged := best_exchange(problem, relaxed)):
+        if _is_close(problem, exchanged):
+            return exchanged
+        known = exchanged.n
+    rounded = np.round(relaxed.n).astype(np.int64)
+    return _solve_core(problem, relaxed, rounded if known is None and problem.allows(rounded) else known)
+
+
+def most_notes(problem: Problem) -> Counts:
+    """The allowed choice of most notes, up to `problem.notes`, whatever it earns."""
+    if not len(problem.caps):
+        # Fewer, larger loans leave the most room above their minimum stakes.
+        largest = np.argsort(-problem.room, kind="stable")[: problem.notes // problem.least.max()]
+        n = np.zeros_like(problem.room)
+        n[largest] = problem.least[largest]
+        return n + in_turn((problem.room - n) * (n > 0), problem.notes - n.sum())
+    # Cash is a loan in groups of its own that takes any sum, and the aim is to put least into it.
+    nothing = np.zeros(len(problem.room) + 1)
+    with_cash = Problem(
+        variance=nothing,
+        reward=np.r_[nothing[1:], -1.0],
+        excess=nothing,
+        held=nothing,
+        least=np.r_[problem.least, 1],
+        room=np.r_[problem.room, problem.notes],
+        groups=np.c_[problem.groups, len(problem.caps) + np.arange(len(problem.groups))],
+        caps=np.r_[problem.caps, np.full(len(problem.groups), problem.notes)],
+        notes=problem.notes,
+        slack=0.45,
+    )
+    return improve(with_cash, np.r_[nothing[1:], problem.notes].astype(np.int64)).n[:-1]
+
+
+def improve(problem: Problem, known: Counts) -> Solution:
+    """`solve`, where an allowed choice is known, so that there is always an answer."""
+    return solve(problem, known) or Solution(known, -np.inf)
+
+
+def _is_close(problem: Problem, solution: Solution) -> bool:
+    return problem.cost(solution.n) - solution.bound <= 2 * problem.tolerance(solution.n)
+
+
+def _solve_core(problem: Problem, relaxed: Relaxation, best: Counts | None) -> Solution | None:
+    """Give the model the most doubtful notes, and more of them until the rest provably do not matter."""
+    centre, bound = np.round(relaxed.n).astype(np.int64), relaxed.bound
+    for size in CORE_SIZES:
+        if best is not None and _is_close(problem, Solution(best, bound)):
+            break
+        steps = doubtful_steps(problem, centre, relaxed.price, size)
+        low, high = np.floor(relaxed.n + 1e-6).astype(np.int64), np.ceil(relaxed.n - 1e-6).astype(np.int64)
+        high = np.where(high > 0, np.maximum(high, problem.least), 0)
+        np.minimum.at(low, steps.loan, steps.k - 1)
+        np.maximum.at(high, steps.loan, steps.k)
+        if core := solve_model(problem, low, high, problem.tolerance(centre)):
+            bound = max(bound, min(core.bound, relaxed.bound + steps.beyond))
+            best = core.n if best is None else min(best, core.n, key=problem.cost)
+        if np.isinf(steps.beyond):
+            break
+    return None if best is None else Solution(best, min(bound, problem.cost(best)))

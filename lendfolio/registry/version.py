@@ -1,0 +1,6 @@
+from typing import NamedTuple
+
+
+class Version(NamedTuple):
+    number: int
+    bundle: str  # its checksum

@@ -1,0 +1,90 @@
+"""How hazards move with time: a loan's age, the calendar, and its vintage."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from lendfolio.loans.timeline import MONTHS_SEEN, month
+
+AGE_KNOTS = np.array([1, 2, 3, 4, 6, 9, 12, 18, 24, 30, 36, 48, 60])
+TERM_KNOTS = np.array([0, 0.5, 0.75, 0.9, 1])  # shares of the term gone by
+STEP = 3  # months between one shift of the calendar, or of the vintages, and the next
+MEMORY = 0.95  # what is left of a shift one month later
+RUN_OFF = 12  # months without new loans, after which the calendar cannot be told apart from age
+
+
+class Cohorts(NamedTuple):
+    """The distinct pairs of term and issue month among some loans."""
+
+    terms: np.ndarray
+    issued: np.ndarray
+    of_loan: np.ndarray
+
+
+@dataclass(frozen=True)
+class BaselineHazard:
+    """The log baseline hazard is a weighted sum of these curves.
+
+    Age curves are ramps, so past the last age that has evidence the hazard stays where it was. Calendar and vintage
+    curves are shifts that fade, so with a Gaussian prior they form an autoregression: a forecast starts from the
+    latest level and drifts back to the long-run one.
+    """
+
+    first_issue: int
+    last_issue: int
+    last_seen: int
+
+    @classmethod
+    def of(cls, book: pl.DataFrame) -> Self:
+        issued = month("issue_date")
+        seen = (
+            book.lazy().filter(MONTHS_SEEN > 0).select(a=issued.min(), b=issued.max(), c=(issued + MONTHS_SEEN).max())
+        )
+        return cls(*seen.collect().row(0))
+
+    @property
+    def is_live(self) -> bool:
+        return self.last_seen - self.last_issue <= RUN_OFF
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        """What each of the curves is."""
+        parts = self._parts(np.ones(1), np.ones(1, int), 1)
+        return [kind for kind, part in parts.items() for _ in part]
+
+    def cohorts(self, loans: pl.DataFrame) -> Cohorts:
+        issued = month("issue_date").fill_null(self.last_issue + 1)
+        if self.is_live and "status" in loans:
+            # A listing's months all lie ahead, whatever its date: it must not borrow an economy already seen.
+            issued = pl.when(pl.col("status") == "listed").then(issued.clip(self.last_seen)).otherwise(issued)
+        key = loans.select(issued.cast(pl.Int64) * 10_000 + pl.col("term_months")).to_series()
+        distinct = key.unique().sort().to_numpy()
+        return Cohorts(distinct % 10_000, distinct // 10_000, np.searchsorted(distinct, key.to_numpy()))
+
+    def curves(self, terms: np.ndarray, issued: np.ndarray) -> np.ndarray:
+        """Curves × cohorts × ages."""
+        shape = (len(terms), int(terms.max(initial=1)))
+        parts = self._parts(terms, issued, shape[1]).values()
+        return np.concatenate([np.broadcast_to(part, (len(part), *shape)) for part in parts], dtype=np.float32)
+
+    def _parts(self, terms: np.ndarray, issued: np.ndarray, months: int) -> dict[str, np.ndarray]:
+        ages, issued = np.arange(1, months + 1), issued[:, None]
+        parts = {
+            "level": np.ones((1, 1, 1)),
+            "age": _ramps(ages[None, :], AGE_KNOTS),
+            "term": _ramps(ages / terms[:, None], TERM_KNOTS),
+            "vintage": self._shifts(issued, self.last_issue),
+        }
+        return parts | {"calendar": self._shifts(issued + ages, self.last_seen)} if self.is_live else parts
+
+    def _shifts(self, months: np.ndarray, last: int) -> np.ndarray:
+        distinct, position = np.unique(months, return_inverse=True)
+        since = distinct - np.arange(last - STEP + 1, self.first_issue - STEP, -STEP)[:, None]
+        return ((since >= 0) * MEMORY ** np.maximum(since, 0)).astype(np.float32)[:, position]
+
+
+def _ramps(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    return np.clip((values - knots[:-1, None, None]) / np.diff(knots)[:, None, None], 0, 1)

@@ -1,0 +1,1 @@
+from tests.forecasts import book, forecast, listings  # noqa: F401
