@@ -13,6 +13,8 @@ from lendfolio.portfolio.solver.search import improve, most_notes, solve
 
 ROUNDING = 1e-13  # lets half at 5% and half at 7% meet a target of 6%
 RETURN_TOLERANCE = 1e-6
+RISK_ROUNDING = 1e-12  # relative: lets a choice that is exactly at the risk limit pass
+SAME_WEIGHT = 1e-9  # relative: a tangent this near to its neighbour's slope finds nothing new
 
 
 class Answer(NamedTuple):
@@ -55,7 +57,7 @@ def top_return(market: Market, problem: Problem, known: Counts) -> Answer:
 def most_return(market: Market, problem: Problem, safest: Counts, max_risk: float) -> Answer:
     """Bisect on the target, from a choice that is within the limit."""
     returns, allowed = market.returns, (max_risk * (market.held + problem.notes)) ** 2 - market.held_variance
-    allowed += 1e-12 * abs(allowed)
+    allowed += RISK_ROUNDING * abs(allowed)
     top = top_return(market, problem, safest)
     if problem.added_variance(top.n) <= allowed:
         return top
@@ -98,18 +100,19 @@ def best_sharpe(market: Market, problem: Problem, top: Answer) -> Answer:
     safest = touch(0.0)
     steepest = _Tangent(np.inf, 0.0, float(returns @ top.n), problem.added_variance(top.n), top.n)
     best, bound = max(safest.n, top.n, key=sharpe), -np.inf
-    stretches = [(-corner(safest, steepest), safest, steepest)]
-    while stretches and -stretches[0][0] > sharpe(best) * (1 + TOLERANCE):
-        ceiling, left, right = heapq.heappop(stretches)
+    stretches = [_Stretch(-corner(safest, steepest), safest, steepest)]
+    while stretches and stretches[0].ceiling > sharpe(best) * (1 + TOLERANCE):
+        stretch = heapq.heappop(stretches)
+        left, right = stretch.left, stretch.right
         weight = (right.variance - left.variance) / (right.gain - left.gain) if right.gain > left.gain else np.inf
-        if not left.weight * (1 + 1e-9) < weight < right.weight * (1 - 1e-9):
-            bound = max(bound, -ceiling)
+        if not left.weight * (1 + SAME_WEIGHT) < weight < right.weight * (1 - SAME_WEIGHT):
+            bound = max(bound, stretch.ceiling)
             continue
         middle = touch(weight)
         best = max(best, middle.n, key=sharpe)
-        heapq.heappush(stretches, (-corner(left, middle), left, middle))
-        heapq.heappush(stretches, (-corner(middle, right), middle, right))
-    return Answer(best, "Sharpe ratio", sharpe(best), max(bound, sharpe(best), *(-each[0] for each in stretches)))
+        heapq.heappush(stretches, _Stretch(-corner(left, middle), left, middle))
+        heapq.heappush(stretches, _Stretch(-corner(middle, right), middle, right))
+    return Answer(best, "Sharpe ratio", sharpe(best), max(bound, sharpe(best), *(each.ceiling for each in stretches)))
 
 
 def on_target(problem: Problem, excess: Floats) -> tuple[Solution | None, Counts]:
@@ -130,3 +133,15 @@ class _Tangent(NamedTuple):
     gain: float
     variance: float
     n: Counts
+
+
+class _Stretch(NamedTuple):
+    """The hull between two tangents. In a heap, the one that may hold the best ratio comes first."""
+
+    minus_ceiling: float
+    left: _Tangent
+    right: _Tangent
+
+    @property
+    def ceiling(self) -> float:
+        return -self.minus_ceiling

@@ -19,6 +19,8 @@ Rows = slice | np.ndarray
 
 EVERY = slice(None)
 TOLERANCE = 0.002  # of the variance: the search ends once an answer is proven this close
+TARGET_ROUNDING = 1e-11  # a note: a miss of the target this small is a rounding error
+LEAST_VARIANCE = 1e-100  # lets a riskless loan supply all or nothing, without a division by zero
 
 
 @dataclass(frozen=True)
@@ -59,15 +61,15 @@ class Problem:
         )
 
     def marginal(self, k: np.ndarray, loans: Rows = EVERY) -> Floats:
-        """The relaxed cost of the k-th note."""
+        """The relaxed cost of the k-th note: variance × (2k − 1 + 2 held) − reward, beyond the minimum stake."""
         least = self.least[loans]
         return (
             self.variance[loans] * (np.where(k > least, 2 * k - 1, least) + 2 * self.held[loans]) - self.reward[loans]
         )
 
     def supply(self, price: Floats | float) -> Counts:
-        """How many of each loan's notes cost less than the price."""
-        reach = (price + self.reward) / np.maximum(self.variance, 1e-100) - 2 * self.held
+        """How many of each loan's notes cost less than the price: by `marginal`, those with 2k − 1 < reach."""
+        reach = (price + self.reward) / np.maximum(self.variance, LEAST_VARIANCE) - 2 * self.held
         count = np.minimum(np.maximum(np.ceil((reach - 1) / 2), self.least), self.room)
         return (count * (reach > self.least)).astype(np.int64)
 
@@ -78,7 +80,7 @@ class Problem:
     def allows(self, n: np.ndarray) -> bool:
         return bool(
             n.sum() == self.notes
-            and self.excess @ n >= -1e-11 * self.notes
+            and self.excess @ n >= -TARGET_ROUNDING * self.notes
             and ((n == 0) | ((n >= self.least) & (n <= self.room))).all()
             and (self.use(n) <= self.caps).all()
         )
@@ -102,7 +104,7 @@ class Steps(NamedTuple):
     """Notes that might be added (+1) or given up (−1), least regretted first. A minimum stake is one step."""
 
     loan: Counts
-    k: Counts
+    k: Counts  # which of the loan's notes
     sign: Counts
     regret: Floats  # what the step adds to the relaxation's bound, at least
     beyond: float  # the least regret of any other step
@@ -120,6 +122,7 @@ def doubtful_steps(problem: Problem, n: Counts, price: Floats, count: int) -> St
         rows = rows[np.argsort(regret[rows], kind="stable")[: count + 1]]
         return loan[rows], k[rows], sign[rows], regret[rows]
 
+    # Regret grows with each further note of a loan, so only loans with a near first step can have near later ones.
     loan, k, sign, _ = nearest(loan, k, sign)
     further = k + sign * np.arange(min(count + 1, problem.room.max()))[:, None]
     depth, first = np.nonzero((further >= problem.least[loan]) & (further <= problem.room[loan]))

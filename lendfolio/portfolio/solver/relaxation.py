@@ -1,4 +1,8 @@
-"""The relaxation without group caps, by a search on its two multipliers."""
+"""The relaxation without group caps, by a search on its two multipliers.
+
+A note of loan i is offered  level + premium × excess_i. For a given premium, the level is the one at which the loans
+supply the budget. The bound is concave and piecewise linear in the premium, with a line for each choice.
+"""
 
 from dataclasses import replace
 
@@ -6,6 +10,11 @@ import numpy as np
 
 from lendfolio.loans.arrays import Counts
 from lendfolio.portfolio.solver.problem import Problem, Relaxation, in_turn
+
+FEW_NOTES = 1500  # sorting so many is quicker than halving their range of prices again
+MOST_HALVINGS = 100
+COST_ROUNDING = 1e-11  # relative: a choice that is cheaper by less is a tie
+PRICE_MARGIN = 1e-9  # relative: supply counts only the notes strictly below a price
 
 
 def relax(problem: Problem) -> Relaxation | None:
@@ -27,7 +36,7 @@ def relax(problem: Problem) -> Relaxation | None:
         premium = max((cost_enough - cost_short) / (excess @ (enough - short)), 0.0)
         n, level = _cheapest(replace(problem, reward=problem.reward + premium * excess))
         bound = problem.relaxed_costs(n).sum() - premium * (excess @ n)
-        rounding = 1e-11 * (abs(cost_short) + abs(cost_enough) + premium * (np.abs(excess) @ short))
+        rounding = COST_ROUNDING * (abs(cost_short) + abs(cost_enough) + premium * (np.abs(excess) @ short))
         if bound >= cost_short - premium * (excess @ short) - rounding:
             return Relaxation(_between(problem, short, enough), bound, level + premium * excess, premium)
         short, enough = (short, n) if excess @ n >= 0 else (n, enough)
@@ -40,18 +49,18 @@ def _cheapest(problem: Problem) -> tuple[Counts, float]:
     first = problem.marginal(np.ones(1))
     low = first.min()
     high = np.partition(first, wanted - 1)[wanted - 1] if wanted <= len(n) else problem.marginal(problem.room).max()
-    high += 1e-9 * (abs(high) + np.abs(problem.reward).max()) + 1e-30
+    high += PRICE_MARGIN * (abs(high) + np.abs(problem.reward).max()) + 1e-30
     fewer, more = n.copy(), problem.supply(high)
 
     # Halve the range of prices until few enough notes lie in it to sort, dropping the loans that are settled.
-    for _ in range(100):
+    for _ in range(MOST_HALVINGS):
         doubt = more - fewer
         if 2 * np.count_nonzero(doubt) < len(loans):
             n[loans], rows = fewer, np.flatnonzero(doubt)
             wanted -= fewer.sum() - fewer[rows].sum()
             problem, loans, fewer, more, doubt = problem[rows], loans[rows], fewer[rows], more[rows], doubt[rows]
         middle = (low + high) / 2
-        if doubt.sum() <= 1500 or not low < middle < high:
+        if doubt.sum() <= FEW_NOTES or not low < middle < high:
             break
         supply = problem.supply(middle)
         if supply.sum() < wanted:
@@ -61,7 +70,7 @@ def _cheapest(problem: Problem) -> tuple[Counts, float]:
 
     # What is left is either a few notes, or blocks of notes that all cost the same.
     doubt = more - fewer
-    pieces = doubt if doubt.sum() <= 1500 else np.minimum(doubt, 1)
+    pieces = doubt if doubt.sum() <= FEW_NOTES else np.minimum(doubt, 1)
     loan = np.repeat(np.arange(len(loans)), pieces)
     costs = problem.marginal(fewer[loan] + 1 + np.arange(len(loan)) - (np.cumsum(pieces) - pieces)[loan], loan)
     order = np.argsort(costs, kind="stable")

@@ -9,7 +9,9 @@ from lendfolio.portfolio.solver.exchange import best_exchange
 from lendfolio.portfolio.solver.problem import Problem, Relaxation, Solution, doubtful_steps, in_turn
 from lendfolio.portfolio.solver.relaxation import relax
 
-CORE_SIZES = (16, 64, 256, 1024, 4096)
+CORE_SIZES = (16, 64, 256, 1024, 4096)  # doubtful steps given to the model, in turn
+NOTE_ROUNDING = 1e-6  # a count this near to a whole number is whole
+UNDER_HALF_A_NOTE = 0.45  # `_is_close` allows twice the slack, and a count proven within less than one note is exact
 
 
 def solve(problem: Problem, known: Counts | None = None) -> Solution | None:
@@ -50,7 +52,7 @@ def most_notes(problem: Problem) -> Counts:
         groups=np.c_[problem.groups, len(problem.caps) + np.arange(len(problem.groups))],
         caps=np.r_[problem.caps, np.full(len(problem.groups), problem.notes)],
         notes=problem.notes,
-        slack=0.45,
+        slack=UNDER_HALF_A_NOTE,
     )
     return improve(with_cash, np.r_[nothing[1:], problem.notes].astype(np.int64)).n[:-1]
 
@@ -71,7 +73,8 @@ def _solve_core(problem: Problem, relaxed: Relaxation, best: Counts | None) -> S
         if best is not None and _is_close(problem, Solution(best, bound)):
             break
         steps = doubtful_steps(problem, centre, relaxed.price, size)
-        low, high = np.floor(relaxed.n + 1e-6).astype(np.int64), np.ceil(relaxed.n - 1e-6).astype(np.int64)
+        low = np.floor(relaxed.n + NOTE_ROUNDING).astype(np.int64)
+        high = np.ceil(relaxed.n - NOTE_ROUNDING).astype(np.int64)
         high = np.where(high > 0, np.maximum(high, problem.least), 0)
         np.minimum.at(low, steps.loan, steps.k - 1)
         np.maximum.at(high, steps.loan, steps.k)
