@@ -14,6 +14,7 @@ TERM_KNOTS = np.array([0, 0.5, 0.75, 0.9, 1])  # shares of the term gone by
 STEP = 3  # months between one shift of the calendar, or of the vintages, and the next
 MEMORY = 0.95  # what is left of a shift one month later
 RUN_OFF = 12  # months without new loans, after which the calendar cannot be told apart from age
+TERM_SPAN = 10_000  # above any term, so that issue month × this + term names a cohort in one integer
 
 
 class Cohorts(NamedTuple):
@@ -40,10 +41,9 @@ class BaselineHazard:
     @classmethod
     def of(cls, book: pl.DataFrame) -> Self:
         issued = month("issue_date")
-        seen = (
-            book.lazy().filter(MONTHS_SEEN > 0).select(a=issued.min(), b=issued.max(), c=(issued + MONTHS_SEEN).max())
-        )
-        return cls(*seen.collect().row(0))
+        exposed = book.lazy().filter(MONTHS_SEEN > 0)
+        span = exposed.select(first_issue=issued.min(), last_issue=issued.max(), last_seen=(issued + MONTHS_SEEN).max())
+        return cls(**span.collect().row(0, named=True))
 
     @property
     def is_live(self) -> bool:
@@ -60,9 +60,10 @@ class BaselineHazard:
         if self.is_live and "status" in loans:
             # A listing's months all lie ahead, whatever its date: it must not borrow an economy already seen.
             issued = pl.when(pl.col("status") == "listed").then(issued.clip(self.last_seen)).otherwise(issued)
-        key = loans.select(issued.cast(pl.Int64) * 10_000 + pl.col("term_months")).to_series()
+        key = loans.select(issued.cast(pl.Int64) * TERM_SPAN + pl.col("term_months")).to_series()
         distinct = key.unique().sort().to_numpy()
-        return Cohorts(distinct % 10_000, distinct // 10_000, np.searchsorted(distinct, key.to_numpy()))
+        issue_months, terms = np.divmod(distinct, TERM_SPAN)
+        return Cohorts(terms, issue_months, of_loan=np.searchsorted(distinct, key.to_numpy()))
 
     def curves(self, terms: np.ndarray, issued: np.ndarray) -> np.ndarray:
         """Curves × cohorts × ages."""
@@ -81,10 +82,12 @@ class BaselineHazard:
         return parts | {"calendar": self._shifts(issued + ages, self.last_seen)} if self.is_live else parts
 
     def _shifts(self, months: np.ndarray, last: int) -> np.ndarray:
+        """A curve for every `STEP` months back from `last`: zero before it starts, then MEMORY^(months since)."""
         distinct, position = np.unique(months, return_inverse=True)
         since = distinct - np.arange(last - STEP + 1, self.first_issue - STEP, -STEP)[:, None]
         return ((since >= 0) * MEMORY ** np.maximum(since, 0)).astype(np.float32)[:, position]
 
 
 def _ramps(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """A curve for each pair of neighbouring knots, which rises from 0 at the first to 1 at the second."""
     return np.clip((values - knots[:-1, None, None]) / np.diff(knots)[:, None, None], 0, 1)

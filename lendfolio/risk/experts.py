@@ -1,10 +1,11 @@
 """A mixture of hazard experts: its likelihood, and the lifetimes that it implies.
 
-Expert k gives a loan with features x, at age t, a default and a prepayment intensity
+Default and prepayment are competing risks. For each, expert k gives a loan with features x, at age t, the hazard
 
     λ_k(t | x) = exp(w_k · x + b_k(t)),
 
-and a softmax gate over x and the cluster posteriors says how likely the loan is to follow each expert.
+where exp b_k(t) is the baseline hazard. A softmax gate π(x), over x and the cluster posteriors, says how likely the
+loan is to follow each expert.
 Arrays put loans last, where the arithmetic runs fastest.
 """
 
@@ -20,7 +21,9 @@ from torch import Tensor
 from lendfolio.loans.lifetimes import Lifetimes
 
 DEFAULT, PREPAY, GATE = range(3)
-CACHE_ROWS = 512
+RISKS = 2  # default and prepayment
+CACHE_ROWS = 512  # loans at a time, so that their months stay in the processor's cache
+LEAST_LOG_SURVIVAL = -60  # as good as zero, and well clear of subnormal floats, which are slow
 _THREAD_POOLS = ThreadpoolController()
 
 
@@ -52,35 +55,43 @@ def single_threaded() -> Iterator[None]:
 
 
 def baselines(experts: Experts, curves: Tensor) -> Tensor:
-    """(log, monthly, cumulative) × (default, prepay) × experts × cells."""
+    """The baseline hazards, as (log, monthly, cumulative) × (default, prepay) × experts × cells."""
     log = torch.tensordot(experts.time, curves, dims=1)
     monthly = log.exp()
     return torch.stack([log, monthly, monthly.cumsum(-1)]).flatten(-2)
 
 
 def log_likelihood(features: Tensor, baseline: Tensor, seen: Evidence) -> Tensor:
-    """Of each loan: it came through its months, and then did or did not end."""
+    """Of each loan, last seen at age T: it came through its months, and then ended or was censored.
+
+        log Σ_k π_k Π_risks λ_k(T)^event × exp(−Λ_k),   Λ_k = Σ_{t ≤ T} λ_k(t) − unexposed × λ_k(T)
+
+    Λ is the cumulative hazard over the loan's exposure. A censored loan has no event, so only Λ counts.
+    """
     scores = torch.tensordot(features, seen.design.float(), dims=1)
     log, monthly, cumulative = baseline.flatten(0, 2).index_select(1, seen.cell).view(*baseline.shape[:3], -1)
-    relative, gate = scores.split([2, 1])
-    exposure = cumulative - seen.unexposed * monthly
-    by_expert = (seen.events * (relative + log) - relative.exp() * exposure).sum(0)
+    log_hazard_ratio, gate = scores.split([RISKS, 1])
+    while_exposed = cumulative - seen.unexposed * monthly
+    by_expert = (seen.events * (log_hazard_ratio + log) - log_hazard_ratio.exp() * while_exposed).sum(0)
     return (gate[0].log_softmax(0) + by_expert).logsumexp(0)
 
 
 def survival(experts: Experts, design: Tensor, curves: Tensor, cohort: Tensor) -> Tensor:
-    """Loans × (2 × ages): the chance of still running after each month's defaults, then after its prepayments."""
+    """Loans × (2 × ages): the chance of still running after each month's defaults, then after its prepayments.
+
+    Each is Σ_k π_k exp(−Λ_k,default − Λ_k,prepay), with the cumulative hazards up to that point.
+    """
     scores = torch.tensordot(experts.features, design, dims=1)
     monthly = torch.tensordot(experts.time, curves, dims=1).exp()
-    passed = monthly.cumsum(-1)
-    default = torch.cat([passed[DEFAULT], passed[DEFAULT]], dim=-1)
-    prepay = torch.cat([passed[PREPAY] - monthly[PREPAY], passed[PREPAY]], dim=-1)
-    share, scale = scores[GATE].softmax(0)[..., None], -scores[:GATE].exp()[..., None]
+    cumulative = monthly.cumsum(-1)
+    default = torch.cat([cumulative[DEFAULT], cumulative[DEFAULT]], dim=-1)
+    prepay = torch.cat([cumulative[PREPAY] - monthly[PREPAY], cumulative[PREPAY]], dim=-1)
+    share, minus_hazard_ratio = scores[GATE].softmax(0)[..., None], -scores[:RISKS].exp()[..., None]
     running = torch.zeros(len(cohort), default.shape[-1])
     for rows in (slice(start, start + CACHE_ROWS) for start in range(0, len(cohort), CACHE_ROWS)):
-        exponent = default.index_select(1, cohort[rows]).mul_(scale[DEFAULT, :, rows])
-        exponent.addcmul_(prepay.index_select(1, cohort[rows]), scale[PREPAY, :, rows])
-        torch.sum(exponent.clamp_(min=-60).exp_().mul_(share[:, rows]), 0, out=running[rows])
+        log_survival = default.index_select(1, cohort[rows]).mul_(minus_hazard_ratio[DEFAULT, :, rows])
+        log_survival.addcmul_(prepay.index_select(1, cohort[rows]), minus_hazard_ratio[PREPAY, :, rows])
+        torch.sum(log_survival.clamp_(min=LEAST_LOG_SURVIVAL).exp_().mul_(share[:, rows]), 0, out=running[rows])
     return running
 
 
@@ -95,7 +106,11 @@ def as_lifetimes(running: Tensor, term: np.ndarray) -> Lifetimes:
 
 
 def hazard_gradient(experts: Experts, design: Tensor, typical_curves: Tensor) -> Tensor:
-    """How the log of a loan's default hazard, averaged over the experts, moves with each column of its design."""
+    """How the log of a loan's default hazard, averaged over the experts, moves with each column of its design.
+
+    That is Σ_k blame_k w_k + Σ_k (blame_k − π_k) g_k, where g are the gate's weights and blame_k is the expert's part
+    of the averaged hazard.
+    """
     scores = torch.tensordot(experts.features, design, dims=1)
     level = (experts.time[DEFAULT] @ typical_curves).logsumexp(-1, keepdim=True)
     share, blame = scores[GATE].softmax(0), (scores[GATE] + scores[DEFAULT] + level).softmax(0)

@@ -1,5 +1,7 @@
 """Fitting a mixture of hazard experts by penalised, censored likelihood."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from scipy.optimize import OptimizeResult, minimize
@@ -16,7 +18,14 @@ PATIENCE = 3
 TOLERANCE = 1e-5  # in nats a loan: stop when `PATIENCE` iterations gain less than this on average
 
 
+class _ChunkLoss(NamedTuple):
+    value: Tensor
+    by_features: Tensor  # its gradient in the experts' feature weights
+    by_baseline: Tensor  # and in the table of baseline hazards
+
+
 def fit_experts(data: TrainingSet, choice: Choice) -> Experts:
+    """The posterior mode, by L-BFGS from the prior mean."""
     with single_threaded(), torch.enable_grad():
         prior, losses = Prior(data, choice), []
 
@@ -40,18 +49,26 @@ def fit_experts(data: TrainingSet, choice: Choice) -> Experts:
 
 
 def _objective(at: np.ndarray, prior: Prior, data: TrainingSet) -> tuple[float, np.ndarray]:
+    """penalty − Σ weight × log-likelihood, and its gradient.
+
+    The chain rule is applied in two stages. Each chunk, on its own thread, differentiates as far as the feature weights
+    and the baseline hazards. Their sums are then carried back to the point once, through the graph that all share.
+    """
     point = torch.tensor(at, dtype=torch.float32, requires_grad=True)
     experts, penalty = prior(point)
     experts = Experts(*(weights.to(data.curves.device) for weights in experts))
     baseline = baselines(experts, data.curves)
 
-    def share(chunk: Evidence) -> tuple[Tensor, ...]:
+    def loss_of(chunk: Evidence) -> _ChunkLoss:
         leaves = experts.features.detach().requires_grad_(), baseline.detach().requires_grad_()
         loss = -(log_likelihood(*leaves, chunk) * chunk.weight).sum(dtype=torch.float64)
-        return loss.detach(), *torch.autograd.grad(loss, leaves)
+        return _ChunkLoss(loss.detach(), *torch.autograd.grad(loss, leaves))
 
-    shares = threaded(share, data.chunks)
-    loss, by_features, by_baseline = (torch.stack(parts).sum(0) for parts in zip(*shares, strict=True))
-    outputs = [experts.features, baseline, penalty]
-    (gradient,) = torch.autograd.grad(outputs, point, [by_features, by_baseline, torch.ones(())])
-    return loss.item() + penalty.item(), gradient.double().numpy()
+    by_chunk = threaded(loss_of, data.chunks)
+    total = _ChunkLoss(*(torch.stack(parts).sum(0) for parts in zip(*by_chunk, strict=True)))
+    (gradient,) = torch.autograd.grad(
+        outputs=[experts.features, baseline, penalty],
+        inputs=point,
+        grad_outputs=[total.by_features, total.by_baseline, torch.ones(())],
+    )
+    return total.value.item() + penalty.item(), gradient.double().numpy()

@@ -1,25 +1,44 @@
-"""What is believed about the experts before the book is seen, in coordinates that make fitting quick."""
+"""What is believed about the experts before the book is seen, in coordinates that make fitting quick.
 
+The weights are a prior mean plus independent Gaussian parts: some that all experts share and, if there are several
+experts, each one's own offsets and its gate. A part with prior standard deviations S is written as
+
+    weights = S V z,   z = step × point,   penalty = |z|² / 2,
+
+where V diag(d) Vᵀ = S M S, and M holds the second moments of the part's inputs. V only rotates, so z is standard normal
+under the prior. The curvature of a hazard model's log-likelihood is about its events times M, so that of the
+penalised loss in z is about events × d + 1. With step = 1 / √(events × d + 1), it is about 1 in every direction of the
+optimiser's point.
+"""
+
+from enum import Enum, auto
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from lendfolio.risk.experts import DEFAULT, Experts
+from lendfolio.risk.design import Design
+from lendfolio.risk.experts import DEFAULT, RISKS, Experts
 from lendfolio.risk.inputs import DIRECTIONS
 from lendfolio.risk.training_set import TrainingSet
 
-# Standard deviations of the weights, in log hazard. They do not depend on the size of the book, so a small one stays
-# near the prior and a large one overrules it. All experts share one set of weights, and each adds its own offsets.
+# Standard deviations of the weights, in log hazard, by kind of column or curve. A kind that is left out has no weight.
+# They do not depend on the size of the book, so a small one stays near the prior and a large one overrules it.
 SHARED_FEATURES = {"slope": 0.08, "bend": 0.08, "missing": 0.25, "level": 0.3}
 SHARED_TIME = {"level": 3.0, "age": 0.15, "term": 0.1, "vintage": 0.06, "calendar": 0.25}
 OWN_FEATURES = {"slope": 0.025}
 OWN_TIME = {"level": 1.0, "age": 0.1}
 GATE = {"slope": 0.05, "cluster": 0.2, "constant": 0.5}
-MANY_LEVELS = 20  # a category with more, such as the state, gets half the spread
+
+# A category with many levels, such as the state, has more chances to fit noise, so its spread is cut.
+MANY_LEVELS = 20
+MANY_LEVELS_SPREAD = 0.5
 
 # Prior means of the default slopes. The platform's rate carries most, which is what a book with few defaults needs.
 LEAN, RATE_LEAN = 0.08, 0.2
+
+MOMENT_LOANS = 4000  # the moments only choose the coordinates and the centre, so a sample will do
+GATE_EVIDENCE = 0.5  # as a share of the defaults behind an expert's own offsets
 
 
 class Choice(NamedTuple):
@@ -27,73 +46,110 @@ class Choice(NamedTuple):
     penalty: float = 1.0  # divides the prior variance of the feature weights
 
 
-class Block(NamedTuple):
-    """Weights = (point × step) @ axes, where point × step is standard normal under the prior."""
+class Part(Enum):
+    SHARED_FEATURES = auto()
+    SHARED_TIME = auto()
+    OWN_FEATURES = auto()
+    OWN_TIME = auto()
+    GATE = auto()
 
-    axes: Tensor
-    step: Tensor
+
+class Block(NamedTuple):
+    """The coordinates of one part."""
+
+    axes: Tensor  # (S V)ᵀ: directions × inputs
+    step: Tensor  # risks × experts × directions
 
     @classmethod
     def whitening(cls, second_moments: Tensor, events: Tensor, spread: Tensor) -> "Block":
-        """A hazard model's curvature is about its events times its inputs' second moments, so undo that."""
+        """`events` is risks × experts. An input whose `spread` is zero gets no direction."""
         free = spread > 0
-        values, vectors = torch.linalg.eigh((second_moments * spread * spread[:, None])[free][:, free].double())
-        axes = torch.zeros(len(values), len(spread))
-        axes[:, free] = vectors.T.float()
-        return cls(axes * spread, (events[..., None] * values.clamp(min=0).float() + 1).rsqrt())
+        scaled_moments = (second_moments * spread * spread[:, None])[free][:, free]
+        eigenvalues, eigenvectors = torch.linalg.eigh(scaled_moments.double())
+        rotation = torch.zeros(len(eigenvalues), len(spread))
+        rotation[:, free] = eigenvectors.T.float()
+        curvature = events[..., None] * eigenvalues.clamp(min=0).float() + 1
+        return cls(axes=rotation * spread, step=curvature.rsqrt())
+
+    def weights(self, standard: Tensor) -> Tensor:
+        """Risks × experts × inputs, from this part's stretch of z."""
+        return standard.view(self.step.shape) @ self.axes
 
 
 class Prior:
-    """Maps a point of the optimiser to experts and their penalty. Around the optimum, all its directions are alike."""
+    """Maps a point of the optimiser to experts and their penalty. The origin is the prior mean."""
 
     def __init__(self, data: TrainingSet, choice: Choice) -> None:
-        columns, kinds, count = data.design.columns, data.design.baseline.kinds, choice.experts
-        levels = data.design.encoder.levels
-        halved = torch.tensor([0.5 if len(levels.get(name, ())) > MANY_LEVELS else 1 for name, _ in columns])
+        sample, exposure, events = data.sample(MOMENT_LOANS), data.exposure(), data.events()[:, None]
+        # Features are centred while fitting, so that a slope does not move the baseline hazard's level.
+        self.is_constant = torch.tensor([float(kind == "constant") for _, kind in data.design.columns])
+        self.centre = sample.mean(1) * (1 - self.is_constant)
+        centred, curves = sample - self.centre[:, None], data.curves.flatten(1).cpu()
+        feature_moments = centred @ centred.T / centred.shape[1]
+        time_moments = (curves * exposure) @ curves.T / exposure.sum()
 
-        def on_features(spreads: dict[str, float]) -> Tensor:
-            return torch.tensor([spreads.get(kind, 0.0) for _, kind in columns]) * halved / choice.penalty**0.5
-
-        def on_time(spreads: dict[str, float]) -> Tensor:
-            return torch.tensor([spreads.get(kind, 0.0) for kind in kinds])
-
-        sample, exposure, events = data.sample(4000), data.exposure(), data.events()[:, None]
-        self.constant = torch.tensor([float(kind == "constant") for _, kind in columns])
-        self.centre = sample.mean(1) * (1 - self.constant)
-        sample, curves = sample - self.centre[:, None], data.curves.flatten(1).cpu()
-        features, time = sample @ sample.T / sample.shape[1], (curves * exposure) @ curves.T / exposure.sum()
-        self.blocks = [
-            Block.whitening(features, events, on_features(SHARED_FEATURES)),
-            Block.whitening(time, events, on_time(SHARED_TIME)),
-        ]
-        if count > 1:
-            # No loan says which expert it followed, so an offset has far less evidence than its share of the events.
-            own = events.expand(2, count) / count**2
-            self.blocks += [
-                Block.whitening(features, own, on_features(OWN_FEATURES)),
-                Block.whitening(time, own, on_time(OWN_TIME)),
-                Block.whitening(features, own[:1] / 2, on_features(GATE)),
-            ]
-        self.steps = torch.cat([block.step.flatten() for block in self.blocks])
-
-        self.mean = Experts(torch.zeros(3, count, len(columns)), torch.zeros(2, count, len(kinds)))
-        for index, (name, kind) in enumerate(columns):
-            if kind == "slope":
-                lean = RATE_LEAN if name == "interest_rate" else LEAN
-                self.mean.features[DEFAULT, :, index] = lean * DIRECTIONS.get(name, 0)
-        self.mean.time[:, :, 0] = (events / exposure.sum()).log()
-        # Experts start from safer to riskier, which tells them apart and keeps their order across the ensemble.
-        self.mean.time[DEFAULT, :, 0] += (torch.arange(count) - (count - 1) / 2) / max(count - 1, 1)
+        self.blocks = _blocks(data.design, choice, feature_moments, time_moments, events)
+        self.steps = torch.cat([block.step.flatten() for block in self.blocks.values()])
+        self.mean = _mean(data.design, choice.experts, crude_hazards=events / exposure.sum())
 
     def __call__(self, point: Tensor) -> tuple[Experts, Tensor]:
         standard = point * self.steps
-        parts = standard.split([block.step.numel() for block in self.blocks])
-        hazard, time, *own = (
-            part.view(step.shape) @ axes for part, (axes, step) in zip(parts, self.blocks, strict=True)
-        )
-        gate = torch.zeros_like(hazard[:1])
-        if own:
-            hazard, time, gate = hazard + own[0], time + own[1], own[2]
+        stretches = standard.split([block.step.numel() for block in self.blocks.values()])
+        weights = {
+            part: block.weights(stretch) for (part, block), stretch in zip(self.blocks.items(), stretches, strict=True)
+        }
+        hazard, time = weights[Part.SHARED_FEATURES], weights[Part.SHARED_TIME]
+        if Part.GATE in weights:
+            hazard, time, gate = hazard + weights[Part.OWN_FEATURES], time + weights[Part.OWN_TIME], weights[Part.GATE]
+        else:
+            gate = torch.zeros_like(hazard[:1])
+
         features = self.mean.features + torch.cat([hazard, gate])
-        uncentred = features - (features @ self.centre)[..., None] * self.constant
+        # w · (x − centre) = w · x − w · centre, so the constant's weight takes up the centring.
+        uncentred = features - (features @ self.centre)[..., None] * self.is_constant
         return Experts(uncentred, self.mean.time + time), standard.square().sum() / 2
+
+
+def _blocks(
+    design: Design, choice: Choice, feature_moments: Tensor, time_moments: Tensor, events: Tensor
+) -> dict[Part, Block]:
+    """In the order in which they lie in the optimiser's point."""
+    has_many_levels = {name for name, levels in design.encoder.levels.items() if len(levels) > MANY_LEVELS}
+    cut = torch.tensor([MANY_LEVELS_SPREAD if name in has_many_levels else 1.0 for name, _ in design.columns])
+
+    def on_features(spreads: dict[str, float], evidence: Tensor) -> Block:
+        spread = torch.tensor([spreads.get(kind, 0.0) for _, kind in design.columns]) * cut / choice.penalty**0.5
+        return Block.whitening(feature_moments, evidence, spread)
+
+    def on_time(spreads: dict[str, float], evidence: Tensor) -> Block:
+        spread = torch.tensor([spreads.get(kind, 0.0) for kind in design.baseline.kinds])
+        return Block.whitening(time_moments, evidence, spread)
+
+    shared = {
+        Part.SHARED_FEATURES: on_features(SHARED_FEATURES, events),
+        Part.SHARED_TIME: on_time(SHARED_TIME, events),
+    }
+    if choice.experts == 1:
+        return shared
+    # No loan says which expert it followed, so an offset has far less evidence than its share of the events.
+    own_events = events.expand(RISKS, choice.experts) / choice.experts**2
+    return shared | {
+        Part.OWN_FEATURES: on_features(OWN_FEATURES, own_events),
+        Part.OWN_TIME: on_time(OWN_TIME, own_events),
+        Part.GATE: on_features(GATE, own_events[DEFAULT, None] * GATE_EVIDENCE),
+    }
+
+
+def _mean(design: Design, experts: int, crude_hazards: Tensor) -> Experts:
+    """Flat baseline hazards at the book's events per month of exposure, and default slopes that lean the usual way."""
+    features = torch.zeros(RISKS + 1, experts, len(design.columns))  # the gate follows the risks
+    for index, (name, kind) in enumerate(design.columns):
+        if kind == "slope":
+            lean = RATE_LEAN if name == "interest_rate" else LEAN
+            features[DEFAULT, :, index] = lean * DIRECTIONS.get(name, 0)
+
+    time, level = torch.zeros(RISKS, experts, len(design.baseline.kinds)), design.baseline.kinds.index("level")
+    time[:, :, level] = crude_hazards.log()
+    # Experts start from safer (−½) to riskier (+½), which tells them apart and keeps their order across the ensemble.
+    time[DEFAULT, :, level] += (torch.arange(experts) - (experts - 1) / 2) / max(experts - 1, 1)
+    return Experts(features, time)

@@ -1,5 +1,6 @@
 """A book as tensors, ready to be fitted many times."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,7 +21,7 @@ VINTAGE_HALF_LIFE = 24  # months: lending standards change, so older loans count
 @dataclass(frozen=True)
 class TrainingSet:
     design: Design
-    curves: Tensor
+    curves: Tensor  # of the baseline hazard: curves × cohorts × ages
     chunks: list[Evidence]
 
     @classmethod
@@ -60,14 +61,17 @@ class TrainingSet:
 
     def sample(self, most: int) -> Tensor:
         """The design of evenly spaced loans."""
-        return torch.cat([chunk.design[:, :: -(-len(self) // most)] for chunk in self.chunks], dim=1).float().cpu()
+        stride = math.ceil(len(self) / most)
+        return torch.cat([chunk.design[:, ::stride] for chunk in self.chunks], dim=1).float().cpu()
 
     def exposure(self) -> Tensor:
         """The weight of the loans that were running in each cell."""
-        ended = np.sum(
+        last_seen = np.sum(
             [np.bincount(chunk.cell.cpu(), chunk.weight.cpu(), self.curves[0].numel()) for chunk in self.chunks], axis=0
         )
-        return torch.from_numpy(ended).view(self.curves.shape[1:]).flip(-1).cumsum(-1).flip(-1).flatten().float()
+        by_cohort_and_age = torch.from_numpy(last_seen).view(self.curves.shape[1:])
+        seen_then_or_later = by_cohort_and_age.flip(-1).cumsum(-1).flip(-1)
+        return seen_then_or_later.flatten().float()
 
     def events(self) -> Tensor:
         """The weight of the defaults, and of the prepayments."""
