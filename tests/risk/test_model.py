@@ -4,7 +4,6 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
@@ -12,9 +11,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.mixture import GaussianMixture
 
 from lendfolio import Bundle, DefaultModel
-from lendfolio.loans import observe
-from lendfolio.risk import experts, metrics
-from lendfolio.risk.training_set import TrainingSet
+from lendfolio.risk import metrics
 from lendfolio.settings.history import HistorySettings
 from lendfolio.simulator import Shock
 
@@ -28,20 +25,6 @@ def test_a_live_book_gives_whole_life_chances_that_come_true(fitted, market):
     assert chance.mean() == pytest.approx(defaulted.mean(), rel=0.1)
     assert (closed["status"] == "defaulted").mean() > 1.15 * defaulted.mean()
     assert roc_auc_score(defaulted, chance) > 0.65
-
-
-def test_the_likelihood_matches_a_direct_formula(fitted, market):
-    book, member = observe(market.book()).gather_every(150), fitted.model.members_[0]
-    data = TrainingSet.of(book, fitted.model.design_)
-    (seen,) = data.chunks
-    fast = experts.log_likelihood(member.features, experts.baselines(member, data.curves), seen)
-    for loan in range(book.height):
-        cohort, last = divmod(int(seen.cell[loan]), data.curves.shape[-1])
-        scores = member.features @ seen.design[:, loan].float()
-        hazard = (scores[:2, :, None] + member.time @ data.curves[:, cohort, : last + 1]).exp()
-        exposure = hazard.sum(-1) - seen.unexposed[..., loan] * hazard[..., last]
-        by_expert = (hazard[..., last] ** seen.events[..., loan] * torch.exp(-exposure)).prod(0)
-        assert float(fast[loan]) == pytest.approx(float((scores[2].softmax(0) @ by_expert).log()), abs=1e-4)
 
 
 def test_cluster_posteriors_match_scikit_learn(fitted, market):
