@@ -1,7 +1,10 @@
 import json
+import os
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
+import psutil
 import pytest
 
 from lendfolio import Bundle
@@ -61,3 +64,39 @@ def test_a_shared_store_serves_a_registry_that_has_no_files(stored, tmp_path, mo
     mine, yours = Registry(tmp_path / "mine", uri), Registry(tmp_path / "yours", uri)
     mine.decide("promoted", mine.register(stored), "The first.")
     assert (yours.path(yours.aliased("champion")) / "state.json").read_bytes() == (stored / "state.json").read_bytes()
+
+
+def test_an_alias_moved_in_mlflow_is_seen_though_the_last_answer_is_remembered(fitted, tmp_path):
+    registry = Registry(tmp_path / "registry")
+    for number in (1, 2):
+        replace(fitted, card=fitted.card | {"data_hash": str(number)}).save(tmp_path / "bundle")
+        registry.decide("promoted", registry.register(tmp_path / "bundle"), "Better.")
+    unconnected = Registry(registry.folder)
+    assert (unconnected.aliased("champion").number, "client" in vars(unconnected)) == (2, False)
+    registry.client.set_registered_model_alias("lendfolio", "champion", "1")
+    assert unconnected.aliased("champion").number == 1
+
+
+def test_no_open_file_is_renamed_as_windows_would_refuse(stored, tmp_path, monkeypatch):
+    def refusing(rename):
+        def checked(source, target, **options):
+            held = [Path(file.path) for file in psutil.Process().open_files()]
+            assert not [path for path in held if path.is_relative_to(source) or path == Path(target)]
+            renamed.append(source)
+            return rename(source, target, **options)
+
+        return checked
+
+    renamed, registry = [], Registry(tmp_path / "registry")
+    monkeypatch.setattr(os, "rename", refusing(os.rename))
+    monkeypatch.setattr(os, "replace", refusing(os.replace))
+    registry.decide("promoted", registry.register(stored), "The first.")
+    assert renamed
+
+
+def test_a_database_that_a_kill_left_half_made_is_made_again(stored, tmp_path):
+    (folder := tmp_path / "registry").mkdir()
+    (folder / "mlflow.db").write_bytes(b"SQLite format 3, and then the power went")
+    (folder / "mlflow.db.unfinished").touch()
+    assert Registry(folder).aliased("champion") is None
+    assert Registry(folder).register(stored).number == 1

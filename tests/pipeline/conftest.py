@@ -3,9 +3,9 @@
 import csv
 import json
 import os
+import re
 import shutil
 import signal
-import socket
 import subprocess
 import sysconfig
 import time
@@ -107,10 +107,10 @@ class Desk:
             time.sleep(0.3)
         return result
 
-    @staticmethod
-    def free_port():
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            return listener.getsockname()[1]
+    @classmethod
+    def address_of(cls, server, *words):
+        """Servers are started on port 0 and asked, because a port found free beforehand may be taken meanwhile."""
+        return re.search(r"\w+://127\.0\.0\.1:\d+", cls.hear(server, *words))[0]
 
 
 @pytest.fixture(scope="session")
@@ -144,7 +144,7 @@ def desk_at():
 def page():
     """A page in a real browser, with the script errors that it raises and the requests that it makes."""
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
-        pytest.skip("no Chromium is installed")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chromium is installed")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

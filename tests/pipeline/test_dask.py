@@ -10,11 +10,11 @@ LISTINGS = "data/raw/listings/listings.csv"
 @pytest.fixture
 def workers(desk, tmp_path):
     """Two worker processes under a scheduler, all on loopback. The desk is not told of them yet."""
-    address = f"tcp://127.0.0.1:{desk.free_port()}"
     local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
     desk.environment["PREFECT_HOME"] = str(tmp_path / "prefect")
     with ExitStack() as stack:
-        scheduler = stack.enter_context(desk.started("dask", "scheduler", *local, "--port", address.split(":")[-1]))
+        scheduler = stack.enter_context(desk.started("dask", "scheduler", *local, "--port", 0))
+        address = desk.address_of(scheduler, "Scheduler at")
         worker = ("dask", "worker", address, *local, "--no-nanny", "--nthreads", 1, "--local-directory", tmp_path)
         processes = [stack.enter_context(desk.started(*worker)) for _ in range(2)]
         for _ in processes:

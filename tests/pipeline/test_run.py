@@ -1,5 +1,6 @@
 import json
 import shutil
+import socket
 import sqlite3
 import sys
 from contextlib import closing
@@ -36,9 +37,12 @@ def test_only_what_is_out_of_date_is_redone(desk):
     assert not imported & {"prefect", "torch", "sklearn", "mlflow", "evidently", "great_expectations", "plotly"}
     del desk.environment["PYTHONPROFILEIMPORTTIME"]
 
-    desk.environment["http_proxy"] = f"http://127.0.0.1:{desk.free_port()}"  # which the run must not use
     params = desk.read("params.yaml")
-    assert desk.run("--budget", 2000) == {"portfolio", "report"}
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        desk.environment["http_proxy"] = f"http://127.0.0.1:{deaf.getsockname()[1]}"  # which the run must not use
+        assert desk.run("--budget", 2000) == {"portfolio", "report"}
+    del desk.environment["http_proxy"]
     assert (desk.spent, desk.read("params.yaml")) == (2000, params)
 
     desk.set(portfolio={"target_return": "30%"})

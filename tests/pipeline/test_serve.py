@@ -1,11 +1,23 @@
 import json
 import signal
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import psutil
+
+
+class Patient(httpx.HTTPTransport):
+    """Prefect answers any request with 503 while another writes to SQLite, and its own client tries again too."""
+
+    def handle_request(self, request):
+        deadline = time.monotonic() + 60
+        while (response := super().handle_request(request)).status_code == 503 and time.monotonic() < deadline:
+            response.close()
+            time.sleep(0.2)
+        return response
 
 
 @contextmanager
@@ -32,15 +44,15 @@ def test_degraded_data_leads_to_a_new_champion_and_new_orders(desk, page):
     ages = {"max_listings_age_days": 3, "max_book_age_days": 100_000}
     desk.set(operations={"name": "desk", "alert_blocks": ["custom-webhook/team"], **ages})
     desk.set(portfolio={"target_return": 0.01})
-    params, port = desk.read("params.yaml"), desk.free_port()
-    origin = f"http://127.0.0.1:{port}"
+    params = desk.read("params.yaml")
 
     with (
         inbox() as (hook, alerts),
-        desk.started("lendfolio", "serve", "--port", port) as serving,
-        httpx.Client(base_url=f"{origin}/api", timeout=60, trust_env=False) as api,
+        desk.started("lendfolio", "serve", "--port", 0) as serving,
+        httpx.Client(transport=Patient(), timeout=60, trust_env=False) as api,
     ):
-        desk.hear(serving, origin)
+        origin = desk.address_of(serving, "Serving")
+        api.base_url = f"{origin}/api"
         threading.Thread(target=serving.stderr.read, daemon=True).start()
         desk.wait_for(lambda: len(api.post("/deployments/filter").json()) == 3)
         desk.wait_for(lambda: api.post("/automations/filter").json())
@@ -53,8 +65,7 @@ def test_degraded_data_leads_to_a_new_champion_and_new_orders(desk, page):
         def start(flow, **parameters):
             deployment = api.get(f"/deployments/name/lendfolio-{flow}/desk").json()["id"]
             path, request = f"/deployments/{deployment}/create_flow_run", {"parameters": parameters}
-            # SQLite answers 503 while another request writes, and Prefect's own client tries again too.
-            run = desk.wait_for(lambda: api.post(path, json=request).json().get("id"), 20)
+            run = api.post(path, json=request).json()["id"]
             desk.wait_for(lambda: api.get(f"/flow_runs/{run}").json().get("end_time"))
             assert api.get(f"/flow_runs/{run}").json()["state_type"] == "COMPLETED"
             return run
