@@ -1,4 +1,5 @@
 import json
+import lzma
 import os
 import shutil
 from dataclasses import replace
@@ -100,3 +101,13 @@ def test_a_database_that_a_kill_left_half_made_is_made_again(stored, tmp_path):
     (folder / "mlflow.db.unfinished").touch()
     assert Registry(folder).aliased("champion") is None
     assert Registry(folder).register(stored).number == 1
+
+
+@pytest.mark.parametrize("was_killed", [False, True])
+def test_the_database_of_an_earlier_mlflow_is_upgraded(tmp_path, was_killed):
+    earlier = lzma.decompress((Path(__file__).parent / "releases/mlflow-3.10.db.xz").read_bytes())
+    (tmp_path / "mlflow.db").write_bytes(earlier[:50_000] if was_killed else earlier)
+    if was_killed:
+        (tmp_path / "mlflow.db.unmigrated").write_bytes(earlier)
+    assert Registry(tmp_path).aliased("champion") == (1, "abc")
+    assert (tmp_path / "mlflow.db.backup").read_bytes() == earlier
