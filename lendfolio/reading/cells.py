@@ -155,7 +155,13 @@ class Cells:
             values = (values / 100).zip_with(bare, values)
         return Typed(values.round(12), unreadable)
 
-    def dates(self, cells: pl.Series) -> Typed:
+    def dates(
+        self,
+        cells: pl.Series,
+        date_format: str | None = None,
+        days_since: date | None = None,
+        year_will_do: bool = False,
+    ) -> Typed:
         def convert(text: str) -> date:
             numbers = spelling.day_and_month(text)
             found = spelling.day(text, self._order(cells, text) if numbers and numbers[0] != numbers[1] else None)

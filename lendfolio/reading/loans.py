@@ -8,7 +8,8 @@ import polars as pl
 
 from lendfolio.errors import InputError, SettingsError
 from lendfolio.reading.mapping import load_mapping
-from lendfolio.reading.outcomes import check_derivable, completed
+from lendfolio.reading.needs import check_needs
+from lendfolio.reading.outcomes import completed
 from lendfolio.reading.recognition import recognise
 from lendfolio.reading.result import QUARANTINE, Reading, check_quarantine, in_order, too_many_refused
 from lendfolio.reading.summary import FileRead, summary_of, summed
@@ -111,12 +112,7 @@ class _Table:
         if not self.survey.readable_rows:
             return
         if self.kind == "book":
-            self.notes += check_derivable(self.name, self.given, self.mapping.assume)
-            if not self.snapshot:
-                raise InputError(
-                    f"{self.name} has no payment or closing dates to show when it was taken. "
-                    "State it with data.snapshot_date (--snapshot-date), or map a `snapshot_date` column."
-                )
+            self.notes += check_needs(self.name, self.mapping, self.given, self.snapshot is not None)
         elif not self.snapshot:
             self.notes.append(f"{self.name} has no dates, so neither its age nor credit histories can be worked out.")
             self.given.discard("first_credit_date")

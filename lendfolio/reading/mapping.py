@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from datetime import date
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -51,6 +52,8 @@ class Source(Settings):
     at_least: float | None = None
     values: dict[str, str] = Field(default_factory=dict)
     prefix: str = ""
+    date_format: str | None = None  # as for strptime
+    days_since: date | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -67,6 +70,7 @@ class Assumptions(Settings):
 
     recovery_rate: float | None = Field(default=None, ge=0, le=1)
     months_to_charge_off: int = Field(default=5, ge=0, le=24)
+    share_repaid_early: float = Field(default=0.5, ge=0, le=1)
     share_of_term_before_default: float | None = Field(default=None, ge=0, le=1)
 
 

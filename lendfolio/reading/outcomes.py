@@ -5,38 +5,11 @@ from collections.abc import Collection
 import numpy as np
 import polars as pl
 
-from lendfolio.errors import InputError
 from lendfolio.loans import Contract
 from lendfolio.loans.timeline import DEFAULTED, LISTED, REPAID, RUNNING, month
 from lendfolio.reading.mapping import Assumptions
 
 PAID_SHARE = pl.col("paid") / pl.col("amount")
-
-
-def check_derivable(name: str, given: Collection[str], assume: Assumptions) -> list[str]:
-    """Notes on what is derived for a book with these columns. Refuses one whose returns would be a guess."""
-    notes = []
-    if "paid" not in given:
-        if "recoveries" not in given and assume.recovery_rate is None:
-            raise InputError(
-                f"{name} has outcomes but no payments. Map the column `paid`, or state in a mapping what share of a "
-                "defaulted balance comes back, like this: `assume: {recovery_rate: 0.1}`."
-            )
-        notes.append("There are no payments: each loan is taken to have kept to its schedule until its last payment.")
-    if "last_payment_date" not in given:
-        evidence = {"paid": "payments", "closed_date": "closing dates", "days_late": "days late"}
-        if not {"paid", "closed_date"} & set(given):
-            if assume.share_of_term_before_default is None:
-                raise InputError(
-                    f"{name} does not show when loans defaulted. Map `last_payment_date`, `closed_date` or `paid`, "
-                    "or state it in the mapping, like this: `assume: {share_of_term_before_default: 0.4}`."
-                )
-            notes.append(f"Defaults are assumed to come after {assume.share_of_term_before_default:.0%} of the term.")
-        basis = ", ".join(["the schedule", *(words for column, words in evidence.items() if column in given)])
-        notes.append(f"Last payment dates are derived from {basis}. A current loan is paid up to the snapshot.")
-    if "recoveries" not in given:
-        notes.append(f"Recoveries are assumed to be {assume.recovery_rate or 0:.0%} of each defaulted balance.")
-    return notes
 
 
 def completed(loans: pl.DataFrame, given: Collection[str], assume: Assumptions) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 
 from lendfolio.loans.schema import EXTRA_PREFIX, STATUSES
 from lendfolio.reading import spelling
+from lendfolio.reading.arrears import with_bands
 from lendfolio.reading.cells import Cells, Typed, identifiers
 from lendfolio.reading.mapping import AFTER_LISTING, FIELDS, STANDARD, WORKING, Mapping, Source, extra_name, kind_of
 from lendfolio.reading.sheet import Batch, Sheet, key, quoted
@@ -85,7 +86,8 @@ class Translation:
                 status=pl.lit("listed"),
             )
         elif self.mapping.days_late:
-            loans = loans.with_columns(pl.col("days_late").fill_null(self._days_late(cells)))
+            statuses = cells[key(self.sources["status"][0].column)]
+            loans = with_bands(loans, statuses, self.mapping.days_late, self.cells)
         unfunded = pl.col("status").eq_missing("never_funded")
         skipped = loans.filter(unfunded).select("source_row", reason=pl.lit("never funded"))
         loans = loans.filter(~unfunded) if skipped.height else loans
@@ -130,7 +132,9 @@ class Translation:
         if kind == "category":
             return self.cells.converted(cells, name, _category_of(source, name in UPPER_CASE), pl.String)
         if kind == "date":
-            return self.cells.dates(cells)
+            return self.cells.dates(
+                cells, source.date_format, source.days_since, year_will_do=name == "first_credit_date"
+            )
         if kind == "share":
             return self.cells.shares(cells, source.unit, self.rate_column, source.times)  # type: ignore[arg-type]
         if kind == "number":
@@ -154,11 +158,6 @@ class Translation:
             raise ValueError(text)
 
         return self.cells.converted(cells, "status", meaning, pl.String)
-
-    def _days_late(self, cells: pl.DataFrame) -> pl.Series:
-        bands = {key(status): days for status, days in self.mapping.days_late.items()}
-        statuses = cells[key(self.sources["status"][0].column)]
-        return self.cells.converted(statuses, "days_late", lambda text: bands.get(key(text)), pl.Int32).values
 
     def _with_ids(self, loans: pl.DataFrame) -> pl.DataFrame:
         if self.generates_ids is None and loans.height:
