@@ -13,6 +13,7 @@ import polars as pl
 from lendfolio.errors import InputError
 from lendfolio.files import restored
 from lendfolio.reading import spelling
+from lendfolio.reading.dates import BARE_YEAR, check_form, proven_order, stated_form
 from lendfolio.reading.sheet import Sheet, quoted
 from lendfolio.settings.data import DataSettings, DateOrder, DecimalMark, RateUnit
 
@@ -104,6 +105,7 @@ class Cells:
     marks: dict[str, DecimalMark] = field(default_factory=dict)
     orders: dict[str, DateOrder] = field(default_factory=dict)
     units: dict[str, RateUnit] = field(default_factory=dict)
+    checked: set[tuple[Any, ...]] = field(default_factory=set)
     vocabularies: dict[tuple[Any, ...], Vocabulary] = field(default_factory=lambda: defaultdict(Vocabulary))
 
     def converted(self, cells: pl.Series, use: Any, convert: Callable[[str], Any], dtype: type[pl.DataType]) -> Typed:
@@ -162,14 +164,36 @@ class Cells:
         days_since: date | None = None,
         year_will_do: bool = False,
     ) -> Typed:
+        """In the form that is stated, or else in any usual one. A bare year, if it will do, is its first day."""
+        as_stated = stated_form(date_format, days_since)
+
         def convert(text: str) -> date:
-            numbers = spelling.day_and_month(text)
-            found = spelling.day(text, self._order(cells, text) if numbers and numbers[0] != numbers[1] else None)
+            if BARE_YEAR.fullmatch(text) and date_format in (None, "%Y") and not days_since:
+                if not year_will_do:
+                    raise ValueError(text)
+                return date(int(text[:4]), 1, 1)
+            if as_stated:
+                found = as_stated(text)
+            else:
+                numbers = spelling.day_and_month(text)
+                found = spelling.day(text, self._order(cells, text) if numbers and numbers[0] != numbers[1] else None)
             if not 1900 < found.year < 2200:
                 raise ValueError(text)
             return found
 
-        return self.converted(cells, "date", convert, pl.Date)
+        use = ("date", date_format, days_since, year_will_do)
+        typed = self.converted(cells, use, convert, pl.Date)
+        filled = typed.values.is_not_null() | (False if typed.unreadable is None else typed.unreadable)
+        if (cells.name, use) not in self.checked and filled.any():
+            rows = filled.arg_true().head(SAMPLE_CELLS)
+            texts = [spelling.plain(text) for text in cells.gather(rows).cast(pl.String)]
+            stated = f"days_since: {days_since}" if days_since else date_format and f"date_format: {date_format!r}"
+            check_form(self._column(cells), texts, typed.values.gather(rows).to_list(), stated, year_will_do)
+            self.checked.add((cells.name, use))
+        return typed
+
+    def _column(self, cells: pl.Series) -> str:
+        return f"{self.sheet.name}: column {quoted(self.sheet.names.get(cells.name, cells.name))}"
 
     def _columns(self, names: Collection[str]) -> Iterator[pl.Series]:
         """The text of these columns, batch by batch from the top of the file."""
@@ -234,22 +258,7 @@ class Cells:
         return self.orders[cells.name]
 
     def _proven_order(self, cells: pl.Series) -> DateOrder | None:
-        texts = (spelling.plain(text).lower() for text in cells.cast(pl.String).unique().drop_nulls())
-        dates = list(filter(None, map(spelling.day_and_month, texts)))
-        day_first = sum(second <= 12 < first <= 31 for first, second, _ in dates)
-        month_first = sum(first <= 12 < second <= 31 for first, second, _ in dates)
-        if min(day_first, month_first) * 20 > max(day_first, month_first):
-            raise InputError(
-                f"{self.sheet.name} mixes dates that put the day first with dates that put the month first. "
-                "Write them all one way, such as 2024-01-31."
-            )
-        if day_first or month_first:
-            return "day_first" if day_first > month_first else "month_first"
-        # Monthly dates fall on the first of many months, not on many days of each January.
-        firsts, seconds, years = ({found[part] for found in dates} for part in range(3))
-        if len(years) > 1 and (firsts == {1}) != (seconds == {1}) and len(firsts | seconds) > 3:
-            return "day_first" if firsts == {1} else "month_first"
-        return None
+        return proven_order(self.sheet.name, cells.cast(pl.String).unique().drop_nulls())
 
     def _undecided(self, cells: pl.Series, example: object, doubt: str, setting: str, choices: str) -> InputError:
         return InputError(
