@@ -25,6 +25,7 @@ model:  # what is null is chosen from the book
   penalty: null  # 1 is usual; more keeps the weights nearer the prior
   folds: 5  # members of the ensemble, each leaving out one fold
   exclude_features: []
+  confirmed_features: []  # known at listing, though they predict suspiciously well
   seed: 0
 
 valuation:

@@ -8,6 +8,7 @@ import polars as pl
 
 from lendfolio.errors import InputError
 from lendfolio.loans.schema import BIDS
+from lendfolio.reading import spelling
 from lendfolio.reading.cells import Cells, by_value, identifiers
 from lendfolio.reading.containers import open_sheets
 from lendfolio.reading.result import QUARANTINE, too_many_refused
@@ -21,6 +22,7 @@ LAYOUTS = {
     "standard columns": tuple(map(key, BIDS)),
 }
 OPTIONAL = ("status", "key")
+HAS_KEY = (pl.col("key").cast(pl.String) != "") & ~pl.col("key").cast(pl.String).str.contains(spelling.ERROR)
 WINS = {"winning": True, "partiallyparticipating": True, "outbid": False, "withdrawn": False, "bidwithdrawn": False}
 
 
@@ -107,7 +109,7 @@ def _typed(sheet: Sheet, columns: tuple[str, ...], settings: DataSettings) -> It
             wins=by_value(cells["status"], lambda text: WINS.get(key(text)), pl.Boolean).values
             if "status" in cells
             else True,
-            bid=pl.when(pl.col("key") != "").then(pl.col("key").hash()) if "key" in cells else pl.lit(None, pl.UInt64),
+            bid=pl.when(HAS_KEY).then(pl.col("key").hash()) if "key" in cells else pl.lit(None, pl.UInt64),
         )
         faults = {
             "the row has more or fewer cells than the header": pl.col("ragged"),

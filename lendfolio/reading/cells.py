@@ -13,6 +13,7 @@ import polars as pl
 from lendfolio.errors import InputError
 from lendfolio.files import restored
 from lendfolio.reading import spelling
+from lendfolio.reading.currencies import Currencies
 from lendfolio.reading.dates import BARE_YEAR, check_form, proven_order, stated_form
 from lendfolio.reading.sheet import Sheet, quoted
 from lendfolio.settings.data import DataSettings, DateOrder, DecimalMark, RateUnit
@@ -20,6 +21,7 @@ from lendfolio.settings.data import DataSettings, DateOrder, DecimalMark, RateUn
 SAMPLE_CELLS = 2_000
 REMEMBERED_TEXTS = 2_000
 ENOUGH_CELLS = 5  # to tell small percentages from fractions
+SLIP = 10  # times off the usual rate; one in the wrong unit is about a hundred times off
 
 
 class Typed(NamedTuple):
@@ -58,6 +60,8 @@ class Vocabulary:
     def _converted(self, text: str, convert: Callable[[str], Any]) -> Any:
         clean = spelling.plain(text).lower()
         try:
+            if re.match(spelling.ERROR, clean):
+                raise ValueError(text)
             return None if clean in spelling.MISSING else convert(clean)
         except (ValueError, OverflowError):
             self._refused.append(text)
@@ -76,11 +80,12 @@ def identifiers(cells: pl.Series) -> Typed:
     ids = pl.select(restored(pl.lit(ids).str.strip_chars().str.normalize("NFC")).replace("", None)).to_series()
     if ids.str.contains(r"^\d+\.0$").all():
         ids = ids.str.strip_suffix(".0")
-    return Typed(ids, ids.str.contains(r"^\d(\.\d+)?[eE]\+\d+$|[\x00-\x1f\ufffd]").fill_null(False))
+    is_damaged = ids.str.contains(r"^\d(\.\d+)?[eE]\+\d+$|[\x00-\x1f\ufffd]") | ids.str.contains(spelling.ERROR)
+    return Typed(ids, is_damaged.fill_null(False))
 
 
 def holds_numbers(cells: pl.Series) -> bool:
-    """In either decimal convention. Digits with a leading zero are a code."""
+    """In either decimal convention. Digits with a leading zero are a code, and an error cell shows nothing."""
 
     def number(text: str) -> float:
         if re.match(r"0\d", text):
@@ -90,7 +95,8 @@ def holds_numbers(cells: pl.Series) -> bool:
         except ValueError:
             return spelling.number(text, "comma")
 
-    return by_value(cells.head(SAMPLE_CELLS), number, pl.Float64).unreadable is None
+    sample = cells.head(SAMPLE_CELLS).cast(pl.String)
+    return by_value(sample.filter(~sample.str.contains(spelling.ERROR)), number, pl.Float64).unreadable is None
 
 
 @dataclass
@@ -105,14 +111,19 @@ class Cells:
     marks: dict[str, DecimalMark] = field(default_factory=dict)
     orders: dict[str, DateOrder] = field(default_factory=dict)
     units: dict[str, RateUnit] = field(default_factory=dict)
+    usual_rate: float | None = None
     checked: set[tuple[Any, ...]] = field(default_factory=set)
     vocabularies: dict[tuple[Any, ...], Vocabulary] = field(default_factory=lambda: defaultdict(Vocabulary))
+
+    def __post_init__(self) -> None:
+        self.currencies = Currencies(self.sheet)
 
     def converted(self, cells: pl.Series, use: Any, convert: Callable[[str], Any], dtype: type[pl.DataType]) -> Typed:
         """`use` tells apart the conversions of a column that is read in more than one way."""
         return self.vocabularies[cells.name, use].typed(cells, convert, dtype)
 
     def numbers(self, cells: pl.Series) -> Typed:
+        self.currencies.check_named()
         if cells.dtype == pl.Float64:
             values = cells.fill_nan(None)
             return Typed(values, values.is_infinite().fill_null(False))
@@ -127,6 +138,7 @@ class Cells:
             return Typed(values)
         is_plain = values.is_finite().fill_null(False)
         odd = by_value(cells.set(is_plain, None), lambda text: spelling.number(text, mark), pl.Float64)
+        self.currencies.check_signs(cells.filter(odd.values.is_not_null()).unique(maintain_order=True))
         return Typed(values.zip_with(is_plain, odd.values), odd.unreadable)
 
     def months(self, cells: pl.Series, bare_unit: int) -> Typed:
@@ -148,14 +160,25 @@ class Cells:
                 self._checked(unit, evidence * times) if unit else self._unit(evidence, rate_column)
             )
         decided = self.units.get(cells.name, unit)
-        if not unit and cells.name == rate_column:
-            # A rate that looks like the other unit is more likely a slip than a loan at 0.135% or at 1,350%.
-            stray = values.is_between(0, 1, closed="none") if decided == "percent" else values > 1
-            stray = (stray & bare).fill_null(False)
-            unreadable = stray if unreadable is None else unreadable | stray
         if decided == "percent":
             values = (values / 100).zip_with(bare, values)
+        if cells.name == rate_column:
+            stray = (self._in_the_other_unit(values * times, decided, bool(unit), times) & bare).fill_null(False)
+            unreadable = stray if unreadable is None else unreadable | stray
         return Typed(values.round(12), unreadable)
+
+    def _in_the_other_unit(self, rates: pl.Series, unit: RateUnit | None, is_stated: bool, times: float) -> pl.Series:
+        """Such a rate is more likely a slip than a loan at 0.135% or at 1,350%."""
+        if not is_stated and times == 1:
+            return rates.is_between(0, 0.01, closed="none") if unit == "percent" else rates > 1
+        # A stated unit vouches for rates near the border, such as 0.9 beside 1.2, but not for 0.125 beside 12.5.
+        self.usual_rate = self.usual_rate or rates.filter(rates.is_between(0.01, 1)).quantile(0.5)
+        if self.usual_rate:
+            low, high = min(0.01, self.usual_rate / SLIP), max(1, self.usual_rate * SLIP)
+        else:
+            low, high = (0.005 if unit == "percent" else 0), 3
+        could_be_fraction = unit == "percent" or times < 1
+        return (rates.is_between(0, low, closed="none") & could_be_fraction) | (rates > high)
 
     def dates(
         self,

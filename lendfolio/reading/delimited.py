@@ -146,7 +146,7 @@ class _Layout:
         try:
             for cells in _records(watched(), self.separator):
                 if cells == [END, ""]:
-                    is_note = len(last) == 1 and re.search(rf"{TOTAL}|\S\s+\S|^\W+$", last[0])
+                    is_note = len(last) == 1 and re.search(rf"{TOTAL}\b|\S\s+\S|^\W+$", last[0])
                     if ends_line or is_note or len(last) >= self.width:
                         return
                     break

@@ -6,15 +6,22 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from lendfolio.errors import InputError
+from lendfolio.reading import limits
 
 HEADER_SEARCH_ROWS = 50
 ROW_NOTES = pl.Schema({"source_row": pl.Int64, "reason": pl.String})
-TOTAL = r"(?i)^\s*((grand|sub)[ -]?)?(totals?|sum)"
+TOTAL_WORDS = (
+    r"((grand|sub|sous)[ -]?)?(total(s|e|es|t)?|totaal|sum)( g[eé]n[eé]rale?| geral)?|eindtotaal|somme|somm?a|summ?a"
+    r"|(gesamt|zwischen|end)?(summe|ergebnis)|(ins)?gesamt|gesamtbetrag|i alt|yhteensä|kokku|kopā|(iš )?viso"
+    r"|razem|łącznie|ogółem|celkem|spolu|összesen|ukupno|skupaj|(genel )?toplam|σύνολο|итого?|всего|разом|всього|общо"
+    r"|[合总總小][計计]|합계|총계|Σ|∑"
+)
+TOTAL = rf"(?i)^\s*({TOTAL_WORDS})"
 # Added to each line of text as one more field, because polars pads short rows and trims long ones without a word.
 END = "\x1e"
 
@@ -118,6 +125,18 @@ def _one_ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         while (frame := coming.result()) is not None:
             coming = reader.submit(next, frames, None)
             yield frame
+
+
+def in_memory(name: str, header: list[str], cells: pl.DataFrame, first_row: int) -> Sheet:
+    limits.check_columns(name, len(header))
+    return Sheet(name, header, lambda at: iter([numbered(cells[:, at], first_row)]), stores_numbers=True)
+
+
+def frame_of(records: list[dict[str, Any]], names: list[str]) -> pl.DataFrame:
+    def column(name: str) -> list[str | None]:
+        return [None if (value := record.get(name)) is None else str(value) for record in records]
+
+    return pl.DataFrame([pl.Series(str(at), column(name), pl.String) for at, name in enumerate(names)])
 
 
 def numbered(cells: pl.DataFrame, first_row: int, ragged: pl.Series | bool = False) -> pl.DataFrame:

@@ -9,7 +9,9 @@ from functools import lru_cache
 from lendfolio.reading.sheet import as_written
 from lendfolio.settings.data import DateOrder, DecimalMark
 
-MISSING = frozenset({"", "n/a", "na", "#n/a", "null", "nan", "nat", "<na>", "-", "–", "—", "\\n"})
+MISSING = frozenset({"", "n/a", "na", "null", "nan", "nat", "<na>", "-", "–", "—", "\\n"})
+# What a spreadsheet shows for a failed formula, in any of its languages, or for a column that is too narrow.
+ERROR = r"(?i)^\s*(#(n/?[abdv]|н/д|[¡¿]?[^\W\d][\w/ ]+[!?]|getting_data|##+)|err:\d{3})\s*$"
 CURRENCY = r"(?:us|[acr])?[$€£¥₹]|usd|eur|gbp|chf|cad|aud|sek|nok|dkk|pln|czk|inr|kes|kr\.?|zł"
 MONTHS = {
     spelling: number

@@ -20,6 +20,7 @@ class FileRead(TypedDict):
     kind: str
     snapshot_date: str | None
     records: int
+    has_payments: NotRequired[bool]  # of a book; if not, they are worked out from its schedules
 
 
 class Changes(TypedDict):

@@ -10,6 +10,7 @@ from lendfolio.errors import InputError
 from lendfolio.reading.cells import Cells, Typed, identifiers
 from lendfolio.reading.containers import open_sheets
 from lendfolio.reading.sheet import key, quoted
+from lendfolio.reading.totals import totals_among
 from lendfolio.settings.data import DataSettings
 
 
@@ -21,7 +22,8 @@ def read_table(
 ) -> pl.DataFrame:
     """The named columns, each of the polars type given, and those of `optional` that the file has.
 
-    Empty cells are null and `6%` is 0.06. Any cell that cannot be read is an InputError.
+    Empty cells are null and `6%` is 0.06. Any cell that cannot be read is an InputError. Totals are left
+    out, and the first text among `columns` is taken for the id that tells them from records.
     """
     path, settings, wanted = Path(path), settings or DataSettings(), {**columns, **(optional or {})}
     sheets = open_sheets(path, set(map(key, wanted)), settings.encoding)
@@ -39,6 +41,10 @@ def read_table(
     if cells["ragged"].any():
         row = cells.filter("ragged")["source_row"][0]
         raise InputError(f"{sheet.name}, line {row} has more or fewer cells than the header. Mend that line.")
+    labels = [key(name) for name, dtype in columns.items() if dtype == pl.String]
+    if labels and numbers:
+        figures = pl.DataFrame({name: reader.numbers(cells[name]).readable for name in numbers})
+        cells = cells.filter(~totals_among(sheet.name, cells["source_row"], cells[labels[0]], figures))
 
     table = []
     for name, dtype in wanted.items():

@@ -63,14 +63,15 @@ class Facts(TypedDict):
     quarantine: list[Row]  # the first rows
 
 
-def _tell_flags_apart(facts: Content) -> Content:
+def _from_format_1(facts: Content) -> Content:
     for flag in facts["listings"]["flags"]:
         flag["example"] = flag.pop("kind")
         flag["outside_history"] = flag["example"].startswith("outside the history")
+    facts["model"]["correction"] = None
     return facts | {"format": 2}
 
 
-FIGURES = Format("run figures", [_tell_flags_apart])
+FIGURES = Format("run figures", [_from_format_1])
 
 
 def read_facts(path: Path) -> Facts:

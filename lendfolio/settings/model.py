@@ -11,4 +11,5 @@ class ModelSettings(Settings):
     penalty: float | None = Field(default=None, gt=0)
     folds: int = Field(default=5, ge=2, le=20)
     exclude_features: tuple[str, ...] = ()
+    confirmed_features: tuple[str, ...] = ()
     seed: int = Field(default=0, ge=0, lt=2**32)

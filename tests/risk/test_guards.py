@@ -1,10 +1,14 @@
+from datetime import date
+
 import numpy as np
 import polars as pl
 import pytest
 
 from lendfolio import Bundle
 from lendfolio.errors import InputError, ModelError
+from lendfolio.loans import observe
 from lendfolio.reading import read_loans
+from lendfolio.risk.guards import fit_encoder
 
 
 def test_a_feature_that_gives_the_outcome_away_is_named(market, quick):
@@ -71,3 +75,38 @@ def test_a_flags_kind_and_not_its_text_puts_a_listing_outside_the_history(fitted
         (f"beyond_range:annual_income; {young}", True),
     ]
     assert scores["flags"].str.split("; ").list.len().to_list() == [1, 2, 2]
+
+
+def with_later_score(book, strength, name="extra_score"):
+    noise = pl.Series(np.random.default_rng(1).normal(0, 1, book.height))
+    return book.with_columns((noise - strength * (pl.col("status") == "defaulted")).alias(name))
+
+
+def test_a_feature_far_better_than_all_the_others_together_is_named_unless_it_is_confirmed(market, quick):
+    book = with_later_score(market.book(), 1.3).with_columns(extra_top_of_band=pl.col("extra_score") + 0.01)
+    with pytest.raises(ModelError, match="extra_score predicts default far better than all the other features"):
+        Bundle.fit(book, model=quick)
+    confirmed = quick.model_copy(update={"confirmed_features": ("extra_score", "extra_top_of_band")})
+    assert "extra_score" in Bundle.fit(book, model=confirmed).card["features"]
+
+
+def test_a_feature_that_tells_only_of_old_loans_is_named(market, quick):
+    book = with_later_score(market.book(date(2031, 1, 1)), 1.2 * (pl.col("issue_date").dt.year() < 2023))
+    with pytest.raises(ModelError, match="extra_score predicts default much better for old loans"):
+        Bundle.fit(book, model=quick)
+
+
+def test_a_strong_score_that_the_rate_was_set_by_is_no_leak(market):
+    book = with_later_score(observe(market.book()), 1.3)
+    book = book.with_columns(interest_rate=(0.15 - 0.02 * pl.col("extra_score")).round(2))
+    assert "extra_score" in fit_encoder(book).required
+
+
+def test_a_loans_size_is_learnt_and_checked_though_the_book_gives_only_its_amount(market, quick):
+    book, listings = (
+        loans.drop("requested_amount", "installment") for loans in (market.book(), market.open_listings().head(2))
+    )
+    listings = listings[[0, 0]].with_columns(amount=pl.Series([5000.0, 500_000.0]))
+    scores = Bundle.fit(book, listings, model=quick).score(listings)
+    assert scores["pd"][1] > 1.1 * scores["pd"][0]
+    assert scores["outside_history"].to_list() == [False, True]

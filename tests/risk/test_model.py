@@ -54,7 +54,7 @@ def test_nothing_after_the_as_of_date_changes_a_score(market, quick, seed, as_of
     was_paying = pl.col("last_payment_date") > as_of
     rewritten = book.with_columns(
         status=pl.when(was_paying)
-        .then(pl.Series(rng.choice(["repaid", "defaulted", "late"], book.height)))
+        .then(pl.Series(rng.choice(["repaid", "defaulted", "late", "current"], book.height)))
         .otherwise("status"),
         last_payment_date=pl.when(was_paying).then(date(2024, 6, 1)).otherwise("last_payment_date"),
         **{

@@ -1,0 +1,148 @@
+"""How far a workbook's tabs reach, measured before they are loaded.
+
+A loaded tab takes memory for the whole rectangle up to its last cell, and the size that it declares may be wrong.
+"""
+
+import posixpath
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from string import ascii_uppercase, digits
+from typing import Any
+from xml.parsers import expat
+
+Attributes = dict[str, str]
+
+
+@dataclass
+class Extent:
+    """Rows and columns count from 1."""
+
+    rows: int = 0
+    columns: int = 0
+    filled: int = 0
+    farthest: tuple[int, int] = (0, 0)
+    uncalculated: list[tuple[int, int]] = field(default_factory=list)  # formulas saved without their result
+
+    @property
+    def span(self) -> int:
+        return self.rows * self.columns
+
+    @property
+    def farthest_cell(self) -> str:
+        row, column = self.farthest
+        letters = ""
+        while column:
+            column, letter = divmod(column - 1, 26)
+            letters = ascii_uppercase[letter] + letters
+        return f"{letters}{row}"
+
+    def add(self, row: int, column: int, cells: int = 1) -> None:
+        self.filled += cells
+        if row > self.rows or column > self.columns:
+            self.rows, self.columns = max(row, self.rows), max(column, self.columns)
+            self.farthest = max(self.farthest, (row, column), key=lambda cell: cell[0] * cell[1])
+
+
+def xlsx_extents(workbook: zipfile.ZipFile) -> dict[str, Extent]:
+    """Of the tabs that are not hidden, by name."""
+    targets = {link["Id"]: link["Target"] for link in _elements(workbook, "xl/_rels/workbook.xml.rels", "Relationship")}
+    extents = {}
+    for tab in _elements(workbook, "xl/workbook.xml", "sheet"):
+        if tab.get("state", "visible") == "visible":
+            target = targets[tab["id"]]
+            member = posixpath.normpath(target if target.startswith("xl/") else posixpath.join("xl", target))
+            extents[tab["name"]] = _XlsxTab().measured(workbook, member.lstrip("/"))
+    return extents
+
+
+def ods_extents(workbook: zipfile.ZipFile) -> dict[str, Extent]:
+    extents: dict[str, Extent] = {}
+    extent, row, column, repeats = Extent(), 0, 0, 1
+
+    def start(tag: str, attributes: Attributes) -> None:
+        nonlocal extent, row, column, repeats
+        if tag == "table:table":
+            extent, row = extents.setdefault(attributes["table:name"], Extent()), 0
+        elif tag == "table:table-row":
+            repeats = int(attributes.get("table:number-rows-repeated", 1))
+            row, column = row + repeats, 0
+        elif tag in ("table:table-cell", "table:covered-table-cell"):
+            column += int(attributes.get("table:number-columns-repeated", 1))
+            if any(name.startswith("office:") for name in attributes):
+                extent.add(row, column)
+
+    _parse(workbook, "content.xml", expat.ParserCreate(), start)
+    return extents
+
+
+class _XlsxTab:
+    """A row or a cell that does not state its place follows the one before."""
+
+    def __init__(self) -> None:
+        self.extent, self.parser = Extent(), expat.ParserCreate()
+        self.row, self.column = 0, 0
+        self.cell: Attributes = {}
+
+    def measured(self, workbook: zipfile.ZipFile, member: str) -> Extent:
+        _parse(workbook, member, self.parser, self._start)
+        return self.extent
+
+    def _start(self, tag: str, attributes: Attributes) -> None:
+        tag = _local(tag)
+        if tag == "c":
+            self.cell, self.parser.CharacterDataHandler = attributes, None
+            if place := attributes.get("r"):
+                letters = place.rstrip(digits)
+                self.row, self.column = int(place[len(letters) :]), _column_number(letters)
+            else:
+                self.column += 1
+        elif tag in ("v", "is"):
+            self.extent.add(self.row, self.column)
+            if self.extent.uncalculated[-1:] == [(self.row, self.column)]:
+                self.parser.CharacterDataHandler = self._has_result
+        elif tag == "row":
+            self.row, self.column, self.cell = int(attributes.get("r", self.row + 1)), 0, {}
+        elif tag == "f" and self.cell and self.cell.get("t") != "str":  # a text's result may well be empty
+            self.extent.uncalculated.append((self.row, self.column))
+            self.cell = {}
+
+    def _has_result(self, text: str) -> None:
+        if text.strip():
+            self.extent.uncalculated.pop()
+            self.parser.CharacterDataHandler = None
+
+
+def _elements(workbook: zipfile.ZipFile, member: str, wanted: str) -> list[Attributes]:
+    found = []
+
+    def start(tag: str, attributes: Attributes) -> None:
+        if _local(tag) == wanted:
+            found.append({_local(name): value for name, value in attributes.items()})
+
+    _parse(workbook, member, expat.ParserCreate(), start)
+    return found
+
+
+def _parse(workbook: zipfile.ZipFile, member: str, parser: Any, start: Callable[[str, Attributes], None]) -> None:
+    def refuse_doctype(*_: object) -> None:
+        raise ValueError("it has a DOCTYPE, whose entities are never expanded")
+
+    parser.StartElementHandler, parser.StartDoctypeDeclHandler = start, refuse_doctype
+    with workbook.open({name.lower(): name for name in workbook.namelist()}[member.lower()]) as file:
+        while block := file.read(2**20):
+            parser.Parse(block, False)
+        parser.Parse(b"", True)
+
+
+@lru_cache(2**8)
+def _local(name: str) -> str:
+    return name.rpartition(":")[2]
+
+
+@lru_cache(2**12)
+def _column_number(letters: str) -> int:
+    if not 0 < len(letters) <= 3:
+        raise ValueError("a cell has no valid place")
+    return sum((ascii_uppercase.index(letter) + 1) * 26**place for place, letter in enumerate(letters.upper()[::-1]))

@@ -1,0 +1,125 @@
+"""Books that were filtered by how their loans turned out."""
+
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+
+from lendfolio import Bundle, DefaultModel
+from lendfolio.errors import ModelError
+from lendfolio.loans import observe
+from lendfolio.loans.timeline import RUNNING, first_day, month, month_of
+from lendfolio.monitoring import performance
+from lendfolio.risk.sample import learning_sample, require_evidence
+from lendfolio.settings.history import HistorySettings
+from lendfolio.simulator import Marketplace, Shock
+
+TEN_YEARS = Marketplace(loans=20_000, listings=500, months=120, investors=0)
+USUAL = HistorySettings()
+STATUS = pl.col("status")
+
+
+@pytest.fixture(scope="module")
+def from_closed_loans(quick):
+    return Bundle.fit(TEN_YEARS.book().filter(~RUNNING), model=quick)
+
+
+def test_closed_loans_alone_give_the_figures_of_the_whole_book(from_closed_loans, quick):
+    whole = Bundle.fit(TEN_YEARS.book(), model=quick)
+    ours, theirs = (bundle.value(TEN_YEARS.open_listings()) for bundle in (from_closed_loans, whole))
+    assert ours["pd"].mean() == pytest.approx(theirs["pd"].mean(), rel=0.1)
+    assert ours["expected_return"].mean() == pytest.approx(theirs["expected_return"].mean(), abs=0.005)
+    assert "had run their term" in from_closed_loans.card["correction"]
+    assert whole.card["correction"] is None
+
+
+def test_a_later_tape_of_closed_loans_does_not_pass_for_decay(from_closed_loans):
+    later = observe(TEN_YEARS.book(date(2025, 8, 1)).filter(~RUNNING))
+    assert performance(from_closed_loans, later)["verdict"] != "degraded"
+
+
+@pytest.mark.parametrize(
+    ("kept", "history"),
+    [
+        (~RUNNING, USUAL),
+        (STATUS != "current", USUAL),
+        (~RUNNING, HistorySettings(as_of=date(2024, 1, 1))),
+        (True, HistorySettings(where="status IN ('repaid', 'defaulted')")),
+    ],
+    ids=["closed", "closed and late", "rewound", "by a condition"],
+)
+def test_exactly_the_vintages_that_are_whole_are_kept(kept, history):
+    loans = TEN_YEARS.book()
+    matured = loans.filter(month("issue_date") + pl.col("term_months") + 5 <= month_of(TEN_YEARS.end))
+    assert learning_sample(loans.filter(kept), history).book["loan_id"].equals(matured["loan_id"])
+
+
+@pytest.mark.parametrize(
+    ("months", "kept", "cause"),
+    [
+        (30, ~RUNNING, "only closed loans"),
+        (60, RUNNING, "only running loans"),
+        (60, STATUS != "defaulted", "charged-off loans seem to have been removed"),
+        (60, (STATUS != "defaulted") | (pl.col("last_payment_date") > date(2024, 6, 1)), "charged-off loans seem"),
+        (60, STATUS != "repaid", "repaid loans seem to have been removed"),
+    ],
+    ids=["young and closed", "running", "no defaults", "only the newest defaults", "no repaid"],
+)
+def test_a_book_that_nothing_can_correct_is_stopped(months, kept, cause):
+    loans = Marketplace(months=months, listings=0).book().filter(kept)
+    for fit in (Bundle.fit, DefaultModel().fit):
+        with pytest.raises(ModelError, match=cause):
+            fit(loans)
+
+
+def test_a_later_snapshot_date_does_not_hide_the_filter():
+    loans = Marketplace(months=30, listings=0).book().filter(~RUNNING).with_columns(snapshot_date=date(2035, 1, 1))
+    with pytest.raises(ModelError, match="only closed loans"):
+        Bundle.fit(loans)
+
+
+def test_late_loans_are_not_yet_defaults():
+    young = observe(Marketplace(loans=9000, months=6, listings=0).book())
+    assert young["default_chance"].sum() > 10 > (young["status"] == "defaulted").sum()
+    with pytest.raises(ModelError, match="Too little history"):
+        require_evidence(young)
+
+
+def hastened(book, hazard, rng):
+    """With a further monthly chance of repaying."""
+    issued, now = month("issue_date"), month("snapshot_date")
+    leaves = issued + pl.Series(rng.geometric(hazard, book.height))
+    repaid = leaves <= pl.when(STATUS == "current").then(now).otherwise(month("last_payment_date")).fill_null(0)
+    return book.with_columns(
+        status=pl.when(repaid).then(pl.lit("repaid")).otherwise(STATUS),
+        last_payment_date=pl.when(repaid)
+        .then(pl.date(leaves // 12, leaves % 12 + 1, 1))
+        .otherwise("last_payment_date"),
+    )
+
+
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("kind", ["young", "old", "run-off", "small", "quick to prepay"])
+def test_no_whole_book_is_stopped(kind, seed):
+    rng = np.random.default_rng(seed)
+    loans, months, years_since = {
+        "young": (5000, rng.integers(14, 24), 0),
+        "old": (3000, rng.integers(80, 180), 0),
+        "run-off": (2000, rng.integers(3, 60), rng.integers(1, 8)),
+        "small": (300, rng.integers(48, 100), rng.integers(0, 3)),
+        "quick to prepay": (6000, rng.integers(18, 60), rng.integers(0, 5)),
+    }[kind]
+    shock = Shock(date(2024, 6, 1), 3) if seed % 4 == 0 else None
+    market = Marketplace(loans=loans, months=int(months), listings=0, shock=shock, seed=seed)
+    book = market.book(first_day(month_of(market.end) + 12 * int(years_since)))
+    if kind == "quick to prepay":
+        book = hastened(book, rng.uniform(0.05, 0.2), rng)
+    sample = learning_sample(book, USUAL)
+    require_evidence(sample.book)
+    assert sample.correction is None
+
+
+def test_a_small_book_of_closed_loans_is_recognised_by_its_matured_vintages():
+    loans = Marketplace(loans=260, months=150, listings=0).book().filter(~RUNNING)
+    assert "only closed loans" in learning_sample(loans, USUAL).correction
