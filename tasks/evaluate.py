@@ -8,7 +8,7 @@ from lendfolio.files import checksum, read_parquet, write_csv, write_json
 from lendfolio.storage import retrieve
 from lendfolio.valuation.bundle import Bundle
 from lendfolio.workspace import Workspace
-from lendfolio.workspace.book import training_book
+from lendfolio.workspace.book import training_sample
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +18,8 @@ FIGURES = ("auc", "ks", "brier", "log_loss", "observed", "expected")
 def run(workspace: Workspace) -> None:
     validation = retrieve(workspace.models / "experts")["validation"]
     past = read_parquet(workspace.data / "out_of_fold.parquet")
-    bundle = Bundle.load(workspace.models / "kernels").with_card(training_book(workspace), past, validation)
+    book, correction = training_sample(workspace)
+    bundle = Bundle.load(workspace.models / "kernels").with_card(book, past, validation, correction)
     bundle.card["settings"] = workspace.params.model_dump(mode="json", include={"history", "model", "valuation"})
     bundle.card["data_hash"] = checksum(workspace.loans, "md5")  # as in dvc.lock
     bundle.save(workspace.models / "candidate")

@@ -5,6 +5,8 @@ A table holds only those that its file had. Nothing else can reach a model.
 
 from typing import Literal, NamedTuple
 
+import polars as pl
+
 
 class Feature(NamedTuple):
     label: str
@@ -61,3 +63,11 @@ FEATURES = {
     "accounts_never_late": Feature("accounts never late", "share"),
     "previous_loans": Feature("earlier loans on the platform"),
 }
+
+
+def with_size(loans: pl.DataFrame) -> pl.DataFrame:
+    """A loan's size is always known at listing: where the amount asked for is not given, it is the amount."""
+    asked = loans.get_column("requested_amount", default=None)
+    if "amount" not in loans.columns or (asked is not None and not asked.has_nulls()):
+        return loans
+    return loans.with_columns(requested_amount=pl.coalesce("^requested_amount$", "amount").cast(pl.Float64))

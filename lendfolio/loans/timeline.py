@@ -7,6 +7,7 @@ import polars as pl
 
 from lendfolio.errors import InputError, SettingsError
 from lendfolio.loans.contract import Contract
+from lendfolio.loans.features import with_size
 from lendfolio.loans.history import HistorySettings
 from lendfolio.loans.selection import matching
 
@@ -25,12 +26,23 @@ def month(column: str) -> pl.Expr:
     return pl.col(column).dt.year() * 12 + pl.col(column).dt.month().cast(pl.Int32) - 1
 
 
+LAST_PAID_MONTH = pl.coalesce(month("last_payment_date"), month("issue_date"))
+
+
 def month_of(day: date) -> int:
     return day.year * 12 + day.month - 1
 
 
 def first_day(month_count: int) -> date:
     return date(month_count // 12, month_count % 12 + 1, 1)
+
+
+def payments_due(until: pl.Expr | None = None) -> pl.Expr:
+    """How many monthly payments have fallen due by a date, the snapshot by default."""
+    until = pl.col("snapshot_date") if until is None else until
+    months = until.dt.year() * 12 + until.dt.month().cast(pl.Int32) - 1 - month("issue_date")
+    due_day = pl.min_horizontal(pl.col("issue_date").dt.day(), until.dt.month_end().dt.day())
+    return months - (until.dt.day() < due_day).cast(pl.Int32)
 
 
 def snapshot_date(loans: pl.DataFrame) -> date:
@@ -57,27 +69,28 @@ def observe(loans: pl.DataFrame, settings: HistorySettings | None = None) -> pl.
         observed_until=pl.coalesce("^observed_until$", pl.col("snapshot_date").dt.month_start()),  # kept if rewound
         recovery_due=(pl.col("status") == "defaulted")
         & (pl.col("recoveries") == 0)
-        & (_last_paid_month() + RECOVERY_DELAY > month("snapshot_date")),
+        & (month("snapshot_date") < LAST_PAID_MONTH + RECOVERY_DELAY),
     )
     if settings.as_of:
         book = _rewind(book, settings.as_of, settings.charge_off_lag)
 
     is_late = pl.col("status") == "late"
-    missed = pl.max_horizontal(1, month("observed_until") - _last_paid_month(), (pl.col("days_late") + 29) // 30)
+    unpaid = month("observed_until") - _months_since_payday(book) - LAST_PAID_MONTH
+    missed = pl.coalesce((pl.col("days_late") + 29) // 30, unpaid).clip(lower_bound=1)
     chances = dict(enumerate((0.0, *settings.late_default_chance)))
     late_chance = pl.col("months_behind").replace_strict(chances, default=settings.late_default_chance[-1])
     # Products, because `when` cuts its result into other chunks, and polars would then copy the whole book.
     return book.with_columns(
-        months_paid=(_last_paid_month() - month("issue_date")).clip(lower_bound=0),
+        months_paid=(LAST_PAID_MONTH - month("issue_date")).clip(lower_bound=0),
         months_behind=(missed * is_late).cast(pl.Int32),
     ).with_columns(default_chance=late_chance + (pl.col("status") == "defaulted"))
 
 
 def as_table(loans: Any) -> pl.DataFrame:
     """A polars table, from one or from a pandas table."""
-    if isinstance(loans, pl.DataFrame):
-        return loans
-    return pl.from_pandas(loans).with_columns(pl.col(pl.Datetime).cast(pl.Date), pl.col(pl.Categorical).cast(pl.String))
+    if not isinstance(loans, pl.DataFrame):
+        loans = pl.from_pandas(loans).cast({pl.Datetime: pl.Date, pl.Categorical: pl.String})
+    return with_size(loans) if "term_months" in loans.columns else loans  # else they are bids
 
 
 def as_book(loans: Any) -> pl.DataFrame:
@@ -99,8 +112,10 @@ def restrict(book: pl.DataFrame, settings: HistorySettings) -> pl.DataFrame:
     return book
 
 
-def _last_paid_month() -> pl.Expr:
-    return pl.coalesce(month("last_payment_date"), month("issue_date"))
+def _months_since_payday(book: pl.DataFrame) -> int:
+    """Since the typical current loan paid. A late loan is behind by the rest, whatever the snapshot's date."""
+    since = (month("observed_until") - LAST_PAID_MONTH).filter(pl.col("status") == "current")
+    return int(book.select(since.median()).item() or 0)
 
 
 def _rewind(book: pl.DataFrame, as_of: date, lag: int) -> pl.DataFrame:
@@ -119,9 +134,9 @@ def _rewind(book: pl.DataFrame, as_of: date, lag: int) -> pl.DataFrame:
     later = book.filter(~already_true, month("issue_date") <= known)
 
     age = (end - month("issue_date")).clip(lower_bound=0)
-    repaid = (pl.col("status") == "repaid") & (_last_paid_month() <= end)
-    defaulted = pl.col("status").is_in(["defaulted", "late"]) & (_last_paid_month() + 1 <= end)
-    recovered = (repaid | defaulted) & (_last_paid_month() + RECOVERY_DELAY <= known)
+    repaid = (pl.col("status") == "repaid") & (end >= LAST_PAID_MONTH)
+    defaulted = pl.col("status").is_in(["defaulted", "late"]) & (end >= LAST_PAID_MONTH + 1)
+    recovered = (repaid | defaulted) & (known >= LAST_PAID_MONTH + RECOVERY_DELAY)
     contract, amount = Contract.of(later), later["amount"].to_numpy()
     payments = later.select(pl.min_horizontal(age, pl.col("term_months"))).to_series().to_numpy()
 

@@ -11,6 +11,8 @@ from lendfolio.loans.timeline import first_day, month
 from lendfolio.monitoring.findings import CheckResult, DefaultsAtAge, Performance
 from lendfolio.monitoring.loan_months import loan_months, running_after
 from lendfolio.risk import metrics
+from lendfolio.risk.sample import comparable
+from lendfolio.settings.history import HistorySettings
 from lendfolio.settings.monitoring import MonitoringSettings
 
 if TYPE_CHECKING:
@@ -35,6 +37,7 @@ def performance(bundle: "Bundle", book: pl.DataFrame, settings: MonitoringSettin
     settings = settings or MonitoringSettings()
     cut_off = bundle.model.cut_off
     now = book.select(month("observed_until").max()).item()
+    book = comparable(book, HistorySettings().charge_off_lag)
     after = max(cut_off, now - LONGEST_WINDOW)
     result = Performance(
         verdict="too little data",

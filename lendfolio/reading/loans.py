@@ -7,6 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from lendfolio.errors import InputError, SettingsError
+from lendfolio.reading.arrears import within_bands
+from lendfolio.reading.endings import Endings
+from lendfolio.reading.installments import with_contract_installments
 from lendfolio.reading.mapping import load_mapping
 from lendfolio.reading.needs import check_needs
 from lendfolio.reading.outcomes import completed
@@ -105,14 +108,19 @@ class _Table:
     def conclude(self) -> None:
         """Once the snapshot date is settled."""
         self.given = set(self.translation.sources)
+        self.endings: Endings | None = None
         if "odd_installments" not in self.settings.accept:
             self.survey.check_installments()
         if self.translation.generates_ids:
             self.notes.append(f"{self.name} has no ids, so they are made from what was known at listing.")
+        if self.kind == "book":
+            batches = (batch.loans for batch in self.batches())
+            self.notes += check_needs(self.translation, batches, self.snapshot is not None)
         if not self.survey.readable_rows:
             return
         if self.kind == "book":
-            self.notes += check_needs(self.name, self.mapping, self.given, self.snapshot is not None)
+            if "paid" not in self.given:
+                self.endings = Endings.of((self._dated(batch.loans) for batch in self.batches()), self.mapping.assume)
         elif not self.snapshot:
             self.notes.append(f"{self.name} has no dates, so neither its age nor credit histories can be worked out.")
             self.given.discard("first_credit_date")
@@ -125,19 +133,27 @@ class _Table:
             kind=self.kind,
             snapshot_date=self.snapshot.isoformat() if self.snapshot else None,
             records=loans.height + quarantine.height,
+            has_payments="paid" in self.given,
         )
         return Reading(loans, quarantine, summary_of(file, quarantine.height, skipped, self.notes)).changed(loans)
 
     def _sorted_out(self, batch: Translated) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
         """A batch's finished loans, its quarantine and its skipped lines."""
         loans, skipped = self._without_repeats(*batch)
-        loans = loans.with_columns(
-            snapshot_date=pl.col("snapshot_date").fill_null(pl.lit(self.snapshot, pl.Date)),
-            source_file=pl.lit(self.name),
-        )
+        loans = self._dated(loans).with_columns(source_file=pl.lit(self.name))
         quarantine = loans.select(list(QUARANTINE)).drop_nulls("reason")
         loans = loans.filter(pl.col("reason").is_null()) if quarantine.height else loans
-        return in_order(completed(loans, self.given, self.mapping.assume)), quarantine, skipped
+        if "last_payment_date" in self.given:
+            loans = within_bands(loans, self.survey.paying_date())
+        if self.survey.installments_fit:
+            loans = with_contract_installments(loans)
+        return in_order(completed(loans, self.given, self.mapping.assume, self.endings)), quarantine, skipped
+
+    def _dated(self, loans: pl.DataFrame) -> pl.DataFrame:
+        snapshot = pl.lit(self.snapshot, pl.Date)
+        is_stray = pl.col("snapshot_date").dt.month_start() > snapshot
+        stray = pl.when(is_stray).then(pl.lit("the snapshot date is after that of the rest of the file"))
+        return loans.with_columns(pl.col("snapshot_date").fill_null(snapshot), reason=pl.coalesce("reason", stray))
 
     def _without_repeats(self, loans: pl.DataFrame, skipped: pl.DataFrame) -> Translated:
         if self.repeats.is_empty():
@@ -170,11 +186,12 @@ def _tables(paths: Iterable[Path], mapping: Path | None, settings: DataSettings,
 
 
 def _settle(tables: list[_Table]) -> None:
-    """A snapshot date that the user states belongs to the newest book."""
+    """A snapshot date that the user states belongs to the newest book, and overrules a few rows that are later."""
     books = [table for table in tables if table.kind == "book"]
     if books and (stated := books[0].settings.snapshot_date):
         newest = max((book.snapshot for book in books if book.snapshot), default=None)
-        if newest and stated < newest:
+        limit = books[0].settings.max_quarantined_share
+        if newest and any(book.survey.share_after(stated) > limit for book in books):
             raise SettingsError(
                 f"The stated snapshot date {stated} is before the book's last activity, {newest}. "
                 "Correct or remove it; to rewind the book, use --as-of."

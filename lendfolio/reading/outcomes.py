@@ -6,15 +6,19 @@ import numpy as np
 import polars as pl
 
 from lendfolio.loans import Contract
-from lendfolio.loans.timeline import DEFAULTED, LISTED, REPAID, RUNNING, month
+from lendfolio.loans.features import with_size
+from lendfolio.loans.timeline import DEFAULTED, LISTED, REPAID, RUNNING, month, payments_due
+from lendfolio.reading.endings import Endings
 from lendfolio.reading.mapping import Assumptions
 
 PAID_SHARE = pl.col("paid") / pl.col("amount")
 
 
-def completed(loans: pl.DataFrame, given: Collection[str], assume: Assumptions) -> pl.DataFrame:
+def completed(
+    loans: pl.DataFrame, given: Collection[str], assume: Assumptions, endings: Endings | None
+) -> pl.DataFrame:
     """`given` names the columns that the file has. An empty cell that cannot be filled is left for the rules."""
-    loans = loans.with_columns(
+    loans = with_size(loans).with_columns(
         issue_date=pl.when(LISTED)
         .then(pl.coalesce("issue_date", "listed_date", "snapshot_date"))
         .otherwise("issue_date"),
@@ -30,7 +34,7 @@ def completed(loans: pl.DataFrame, given: Collection[str], assume: Assumptions) 
         return loans
 
     if "paid" in given:
-        never_paid = pl.col("last_payment_date").is_null() if "last_payment_date" in given else _elapsed() < 1
+        never_paid = pl.col("last_payment_date").is_null() if "last_payment_date" in given else payments_due() < 1
         loans = loans.with_columns(paid=pl.coalesce("paid", pl.when(never_paid & ~REPAID & ~LISTED).then(0.0)))
     undated = pl.col("last_payment_date").is_null() & ~LISTED
     if "paid" in given:
@@ -39,7 +43,9 @@ def completed(loans: pl.DataFrame, given: Collection[str], assume: Assumptions) 
         undated &= REPAID
     if loans.select(undated.any()).item():
         loans = loans.with_columns(
-            last_payment_date=pl.when(undated).then(_last_payment(loans, assume)).otherwise("last_payment_date")
+            last_payment_date=pl.when(undated)
+            .then(_last_payment(loans, assume, endings))
+            .otherwise("last_payment_date")
         )
 
     paid, recoveries, balance = pl.col("paid"), pl.col("recoveries"), pl.col("balance")
@@ -79,40 +85,25 @@ def scheduled_installment(loans: pl.DataFrame) -> pl.Series:
     return pl.Series(_floats(loans, pl.col("amount")) * _contract(loans).installment, nan_to_null=True)
 
 
-def _elapsed(until: pl.Expr | None = None) -> pl.Expr:
-    """How many monthly payments have fallen due by a date, the snapshot by default."""
-    until = pl.col("snapshot_date") if until is None else until
-    months = until.dt.year() * 12 + until.dt.month().cast(pl.Int32) - 1 - month("issue_date")
-    due_day = pl.min_horizontal(pl.col("issue_date").dt.day(), until.dt.month_end().dt.day())
-    return months - (until.dt.day() < due_day).cast(pl.Int32)
-
-
-def _last_payment(loans: pl.DataFrame, assume: Assumptions) -> pl.Expr:
+def _last_payment(loans: pl.DataFrame, assume: Assumptions, endings: Endings | None) -> pl.Expr:
     by_payments = pl.lit(
         pl.Series(np.floor(_contract(loans).age_paid_up_to(_floats(loans, PAID_SHARE)) + 0.1), nan_to_null=True)
     )
-    by_closing = _elapsed(pl.col("closed_date"))
-    share = assume.share_of_term_before_default
-    by_assumption = (
-        pl.min_horizontal((pl.col("term_months") * (share or 0)).floor(), _elapsed() - assume.months_to_charge_off)
-        if share is not None
-        else pl.lit(None)
-    )
-    missed_one = _elapsed(pl.col("snapshot_date") - pl.duration(days=pl.col("days_late").clip(1, 36_500))) - 1
+    by_closing = payments_due(pl.col("closed_date"))
+    drawn = pl.lit(endings.payments_made(loans) if endings else None)
+    missed_one = payments_due(pl.col("snapshot_date") - pl.duration(days=pl.col("days_late").clip(1, 36_500))) - 1
     payments = (
         pl.when(REPAID)
-        .then(pl.coalesce(_payoff_age(loans), "term_months"))
+        .then(pl.coalesce(_payoff_age(loans), drawn, "term_months"))
         .when(DEFAULTED)
         .then(
-            pl.min_horizontal(
-                pl.coalesce(by_payments, by_closing - assume.months_to_charge_off, by_assumption, -1), by_closing
-            )
+            pl.min_horizontal(pl.coalesce(by_payments, by_closing - assume.months_to_charge_off, drawn, -1), by_closing)
         )
         .when(pl.col("status") == "late")
-        .then(pl.min_horizontal(pl.coalesce(missed_one, by_payments), _elapsed() - 1))
-        .otherwise(_elapsed())
+        .then(pl.min_horizontal(pl.coalesce(missed_one, by_payments), payments_due() - 1))
+        .otherwise(payments_due())
     )
-    payments = pl.min_horizontal(payments, _elapsed(), "term_months").clip(0, 1200).cast(pl.Int32)
+    payments = pl.min_horizontal(payments, payments_due(), "term_months").clip(0, 1200).cast(pl.Int32)
     day = pl.col("issue_date").dt.offset_by(pl.format("{}mo", payments))
     has_paid = REPAID | (payments > 0) | (pl.col("paid") > 0)
     return pl.coalesce(pl.when(REPAID).then("closed_date"), pl.when(has_paid).then(day))

@@ -2,24 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from datetime import date, timedelta
-from itertools import accumulate, pairwise
+from datetime import date
 from statistics import median
 
 import numpy as np
 import polars as pl
 
 from lendfolio.errors import InputError
-from lendfolio.loans.timeline import LISTED
+from lendfolio.loans.timeline import LISTED, month_of
 from lendfolio.reading.outcomes import scheduled_installment
+from lendfolio.reading.snapshot import CLOSED_SILENCE, OPEN_SILENCE, before_silence, before_strays, median_day
 from lendfolio.reading.translation import Translation
 
 # One file may hold several tapes, so a loan is an id on a date.
 LOAN = pl.when(pl.col("loan_id").is_not_null()).then(pl.struct("loan_id", "snapshot_date").hash())
 ACTIVITY = pl.max_horizontal("last_payment_date", "closed_date", "activity_date")
 START = pl.coalesce("issue_date", "listed_date")
-SILENCE = timedelta(days=100)
-MOST_SLIPS = 0.02
 
 
 class Survey:
@@ -28,7 +26,7 @@ class Survey:
     def __init__(self, translation: Translation, batches: Iterable[pl.DataFrame]) -> None:
         self.translation = translation
         self.readable_rows, self.has_activity = 0, False
-        self.stated_dates: set[date] = set()
+        self.stated_dates = Counter[date]()
         self._statuses: set[str] = set()
         self._days_seen, self._days_of_open_loans = Counter[date](), Counter[date]()
         self._installments: list[float] = []
@@ -42,7 +40,7 @@ class Survey:
 
     def _add(self, loans: pl.DataFrame) -> None:
         self._statuses.update(loans["status"].unique().drop_nulls())
-        self.stated_dates.update(loans["snapshot_date"].unique().drop_nulls())
+        self.stated_dates.update(dict(loans["snapshot_date"].drop_nulls().value_counts().rows()))
         days = loans.select(
             "reason",
             active=ACTIVITY,
@@ -66,19 +64,26 @@ class Survey:
         if taken_on := self.translation.sheet.taken_on:
             return self.translation.cells.dates(pl.Series([str(taken_on)])).values.item()
         if self.stated_dates:
-            return max(self.stated_dates)
+            return before_strays(self.stated_dates) if self.kind == "book" else max(self.stated_dates)
         # The newest loan was seen too, but issue dates alone say nothing of how long loans were watched.
         if self.kind == "book" and not self.has_activity:
             return None
-        days = sorted(self._days_seen)
-        if self._days_of_open_loans:
-            # Open loans show activity every month, so a few dates after a long silence are slips, for the rules.
-            usual, later = _median(self._days_of_open_loans), self._days_seen.total()
-            for day, following in pairwise(days):
-                later -= self._days_seen[day]
-                if day >= usual and following - day > SILENCE and later <= MOST_SLIPS * self._days_seen.total():
-                    return day
-        return max(days, default=None)
+        if not self._days_seen:
+            return None
+        silence = OPEN_SILENCE if self._days_of_open_loans else CLOSED_SILENCE
+        last = before_silence(self._days_seen, median_day(self._days_of_open_loans or self._days_seen), silence)
+        if self.kind == "listings":  # of which one alone may well be the newest
+            return last
+        return before_strays(Counter({day: rows for day, rows in self._days_seen.items() if day <= last}))
+
+    def share_after(self, day: date) -> float:
+        """Of the rows, those that show something in a later month."""
+        days = self.stated_dates or self._days_seen
+        return sum(rows for seen, rows in days.items() if month_of(seen) > month_of(day)) / max(days.total(), 1)
+
+    def paying_date(self) -> date | None:
+        """When the typical current loan last paid, in a file of one tape."""
+        return median_day(self._days_of_open_loans) if self._days_of_open_loans and len(self.stated_dates) < 2 else None
 
     def repeats(self, batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
         """The rows that share an id: which `copy` each is, the `first` such row, and whether they `differ`."""
@@ -96,19 +101,20 @@ class Survey:
             differ=pl.col("content").n_unique().over("loan") > 1,
         )
 
+    @property
+    def _installment_ratio(self) -> float:
+        return median([ratio for ratio in self._installments if ratio] or [1])
+
+    @property
+    def installments_fit(self) -> bool:
+        return 0.8 < self._installment_ratio < 1.25
+
     def check_installments(self) -> None:
         """A wrong unit in the amount, the rate or the term shows in the monthly payment."""
-        ratio = median([ratio for ratio in self._installments if ratio] or [1])
-        if not 0.8 < ratio < 1.25:
+        ratio = self._installment_ratio
+        if not self.installments_fit:
             raise InputError(
                 f"{self.translation.sheet.name}: installments are typically {ratio:,.2f} times the level monthly "
                 "payment of the amount, rate and term. Check the units of those four columns. If they are right, add "
                 "odd_installments to data.accept (--accept)."
             )
-
-
-def _median(counts: Counter[date]) -> date:
-    days, half = sorted(counts), counts.total() / 2
-    return next(
-        day for day, so_far in zip(days, accumulate(counts[day] for day in days), strict=True) if so_far >= half
-    )

@@ -77,6 +77,8 @@ def _history(issued: pl.DataFrame, reading: Reading, settings: DataSettings) -> 
     known = issued.clear()
     tapes: list[Tape] = []
     notes: list[str] = []
+    derived = [file["file"] for file in reading.summary["files"] if not file.get("has_payments")]
+    is_stated = ~pl.col("source_file").is_in(derived)
 
     def report(anomaly: str, rows: pl.DataFrame, what: str, remedy: str) -> None:
         if rows.is_empty():
@@ -98,7 +100,11 @@ def _history(issued: pl.DataFrame, reading: Reading, settings: DataSettings) -> 
         covered = pl.col("source_file").is_in(both["source_file"].unique().implode())
         refused = reading.quarantine.filter(pl.col("source_file").is_in(files.implode()))
         vanished = absent.filter(RUNNING, covered).join(refused, on="loan_id", how="anti")
-        fallen = both.filter(pl.col("paid_now") < pl.col("paid") + pl.col("recoveries") - ROUNDING)
+        fallen = both.filter(
+            is_stated,
+            ~pl.lit(files.is_in(derived).any()),
+            pl.col("paid_now") < pl.col("paid") + pl.col("recoveries") - ROUNDING,
+        )
         report("vanished_loans", vanished, "open loans of an earlier tape are missing", "Export the tape whole")
         report(
             "falling_payments",

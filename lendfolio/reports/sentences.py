@@ -29,6 +29,8 @@ def cautions(facts: Facts) -> list[str]:
     if listings["outside"]:
         fate = "Yet they may be bought" if facts["portfolio"]["settings"]["keep_flagged"] else "Those are left out"
         sentences.append(f"The history has nothing like {listings['outside']:,} of the listings. {fate}.")
+    if correction := facts["model"]["correction"]:
+        sentences.append(correction)
     if (defaults := facts["model"]["statuses"].get("defaulted", 0)) < FEW_DEFAULTS:
         sentences.append(f"The model learnt from only {counted(defaults, 'default')}, so every figure is rough.")
     if monitor["drift"]["verdict"] == "drifted":
@@ -58,6 +60,8 @@ def describe_model(card: Card) -> list[str]:
         f"{later['rate_auc']:.3f}. It expected {later['expected']:.1%} of them to have defaulted by now, and "
         f"{later['observed']:.1%} had.",
     ]
+    if card["correction"]:
+        sentences.append(card["correction"])
     if eras := card["eras"]:
         sentences.append(
             f"The history's eras disagree: loans issued before {eras['from'][:7]} returned {eras['before']:.1%}, and "

@@ -12,6 +12,7 @@ import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from lendfolio.errors import InputError, ModelError
+from lendfolio.loans.history import HistorySettings
 from lendfolio.loans.lifetimes import Lifetimes
 from lendfolio.loans.timeline import as_book, as_table
 from lendfolio.parallel import Mapper, slices, threaded
@@ -25,6 +26,7 @@ from lendfolio.risk.flags import Flag
 from lendfolio.risk.guards import fit_encoder
 from lendfolio.risk.prior import Choice
 from lendfolio.risk.reasons import reasons
+from lendfolio.risk.sample import corrected
 from lendfolio.risk.search import search
 from lendfolio.risk.support import Support
 from lendfolio.risk.training_set import TrainingSet
@@ -53,6 +55,7 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
         folds: int = 5,
         exclude_features: tuple[str, ...] = (),
         seed: int = 0,
+        confirmed_features: tuple[str, ...] = (),
     ) -> None:
         self.clusters = clusters
         self.experts = experts
@@ -60,13 +63,15 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
         self.folds = folds
         self.exclude_features = exclude_features
         self.seed = seed
+        self.confirmed_features = confirmed_features
 
     def fit(self, loans: Any, y: Any = None, in_listings: Collection[str] | None = None) -> Self:
         """Learn from closed and running loans. Their outcomes are in the table, so `y` may only repeat them."""
         book = as_book(loans)
         if y is not None and not np.array_equal(y, (book["status"] == "defaulted").to_numpy()):
             raise InputError("y differs from the loans' own statuses. Leave it out: outcomes are read from the table.")
-        encoder = fit_encoder(book, in_listings, self.exclude_features)
+        book = corrected(book, HistorySettings().charge_off_lag).book
+        encoder = fit_encoder(book, in_listings, self.exclude_features, self.confirmed_features)
         return self.fit_ensemble(book, encoder, Clusters.fit(book, encoder, self.clusters, self.seed))
 
     def fit_ensemble(self, book: pl.DataFrame, encoder: Encoder, clusters: Clusters, mapper: Mapper = map) -> Self:

@@ -13,6 +13,7 @@ from lendfolio.loans import observe
 from lendfolio.loans.timeline import RUNNING, month
 from lendfolio.parallel import Mapper
 from lendfolio.portfolio import Owned, PortfolioSettings
+from lendfolio.risk.sample import corrected
 from lendfolio.settings.history import HistorySettings
 from lendfolio.settings.model import ModelSettings
 from lendfolio.settings.valuation import ValuationSettings
@@ -59,7 +60,8 @@ def compare_strategies(
         more = inputs.requests(portfolio, (), LOW_TARGETS) + inputs.requests(portfolio, PAPER_BUDGETS, PAPER_TARGETS)
         asked += [request for request in more if request != asked[0]]
     settings, rng = Training.of(history, model, valuation), np.random.default_rng(seed)
-    whole = observe(inputs.issued_loans(loans), settings.history)
+    loans, correction = corrected(inputs.issued_loans(loans), settings.history.charge_off_lag)
+    whole = observe(loans, settings.history)
     book = whole[np.sort(rng.permutation(whole.height)[:MOST_LOANS])]
     bids = inputs.bids_on(book, bids)
     if strategies is None:
@@ -84,7 +86,7 @@ def compare_strategies(
             "deviation", "worst fold", "lent"
         )
     notes = [
-        *inputs.provenance(book),
+        *inputs.provenance(book, correction),
         f"Each strategy invests in each of {count} random folds of {fold_size} loans. The folds are dealt into "
         f"{min(ROUNDS, count)} rounds, and a round's strategies learn from all the loans outside it.",
         f"The Sharpe ratio is the folds' mean return above {asked[0].risk_free:.1%}, over their standard deviation. "

@@ -61,8 +61,9 @@ def at_least(least: int, **counts: int) -> None:
             raise SettingsError(f"{name} is {count}. Give at least {least}.")
 
 
-def provenance(loans: pl.DataFrame) -> list[str]:
-    return ["These loans are simulated, and so is every figure here."] if is_simulated(loans) else []
+def provenance(loans: pl.DataFrame, correction: str | None) -> list[str]:
+    simulated = "These loans are simulated, and so is every figure here." if is_simulated(loans) else None
+    return [note for note in (simulated, correction) if note]
 
 
 def about_bids(bids: pl.DataFrame | None) -> str:

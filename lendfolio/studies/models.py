@@ -11,15 +11,15 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from lendfolio.errors import InputError
-from lendfolio.loans import observe, restrict
 from lendfolio.loans.arrays import Floats
 from lendfolio.loans.timeline import RUNNING, month
 from lendfolio.parallel import Mapper
 from lendfolio.risk.clusters import Clusters
 from lendfolio.risk.encoder import Encoder
-from lendfolio.risk.guards import MIN_DEFAULTS, fit_encoder
+from lendfolio.risk.guards import fit_encoder
 from lendfolio.risk.holdout import split_by_time
 from lendfolio.risk.model import DefaultModel
+from lendfolio.risk.sample import MIN_DEFAULTS, learning_sample
 from lendfolio.settings.history import HistorySettings
 from lendfolio.settings.model import ModelSettings
 from lendfolio.studies import inputs
@@ -52,7 +52,8 @@ def compare_models(
 ) -> Study:
     """Learn from the loans before `start` and judge on the rest: by default, the last quarter of the defaults."""
     history, model = history or HistorySettings(), model or ModelSettings()
-    book, horizon = _labelled(restrict(observe(inputs.issued_loans(loans), history), history), history)
+    sample = learning_sample(inputs.issued_loans(loans), history)
+    book, horizon = _labelled(sample.book, history)
     if start:
         whole = book.filter(pl.col("issue_date") < start), book.filter(pl.col("issue_date") >= start)
     else:
@@ -94,7 +95,7 @@ def compare_models(
         for variant, name in entries
         if variant == PLAIN
     )
-    notes = [*inputs.provenance(book), *contest.notes(defaulted)]
+    notes = [*inputs.provenance(book, sample.correction), *contest.notes(defaulted)]
     if (total := sum(part.height for part in whole)) > earlier.height + later.height:
         notes.append(f"Those loans are a random sample of the {total:,} that could be used.")
     return Study("models", "Default models on later loans", notes, tables, FORMATS)
@@ -112,7 +113,7 @@ class Contest:
 
     @classmethod
     def of(cls, earlier: pl.DataFrame, listings: pl.DataFrame, horizon: int | None, settings: ModelSettings) -> Self:
-        encoder = fit_encoder(earlier, None, settings.exclude_features)
+        encoder = fit_encoder(earlier, None, settings.exclude_features, settings.confirmed_features)
         clusters = Clusters.fit(earlier, encoder, settings.clusters, settings.seed)
         prototypes = Prototypes.of(_matrix(earlier, encoder), earlier["label"].to_numpy(), settings.seed)
         return cls(earlier, listings, horizon, settings, encoder, clusters, prototypes)

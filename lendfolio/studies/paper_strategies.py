@@ -12,8 +12,8 @@ import polars as pl
 
 from lendfolio.errors import ModelError
 from lendfolio.loans.arrays import Floats
-from lendfolio.risk.guards import require_evidence
 from lendfolio.risk.metrics import WINDOW
+from lendfolio.risk.sample import require_evidence
 from lendfolio.studies.life_table import LifeTable, neutral_forecast, outcomes
 from lendfolio.studies.strategy import Optimiser, Scorer, Strategy, View
 from lendfolio.valuation.fusion import Valuer

@@ -14,6 +14,7 @@ from lendfolio.loans import observe
 from lendfolio.loans.timeline import RUNNING, first_day, month, month_of
 from lendfolio.parallel import Mapper
 from lendfolio.portfolio import PortfolioSettings
+from lendfolio.risk.sample import corrected
 from lendfolio.settings.history import HistorySettings
 from lendfolio.settings.model import ModelSettings
 from lendfolio.settings.valuation import ValuationSettings
@@ -63,7 +64,8 @@ def backtest(
     """
     inputs.at_least(1, retrain_every=retrain_every, phase_in=phase_in)
     asked = inputs.requests(portfolio, () if budget is None else [budget], targets)
-    loans, settings = inputs.issued_loans(loans), Training.of(history, model, valuation)
+    settings = Training.of(history, model, valuation)
+    loans, correction = corrected(inputs.issued_loans(loans), settings.history.charge_off_lag)
     book, bids = observe(loans, settings.history), inputs.bids_on(loans, bids)
     usual = strategies is None
     if strategies is None:
@@ -82,7 +84,7 @@ def backtest(
     often = "month" if retrain_every == 1 else f"{retrain_every} months"
     lending = "at once" if phase_in == 1 else f"over {phase_in} months"
     notes = [
-        *inputs.provenance(book),
+        *inputs.provenance(book, correction),
         f"From {first_day(months[0]):%B %Y} to {first_day(months[-1]):%B %Y}, each strategy sees the book as it stood "
         f"when the month began and that month's loans as listings. It retrains every {often}, lends "
         f"${asked[0].budget:,.0f} {lending}, and lends again what has come back by each month's start.",

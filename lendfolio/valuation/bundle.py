@@ -7,7 +7,7 @@ from typing import Any, Self, cast
 
 import polars as pl
 
-from lendfolio.loans import Economics, Lifetimes, Positions, observe, restrict
+from lendfolio.loans import Economics, Lifetimes, Positions
 from lendfolio.loans.positions import projected_return
 from lendfolio.loans.timeline import as_table
 from lendfolio.risk import RiskModel, inputs
@@ -16,6 +16,7 @@ from lendfolio.risk.card import Validation
 from lendfolio.risk.flags import Flag, FlagKind, flag_columns
 from lendfolio.risk.metrics import expected_by_now
 from lendfolio.risk.model import DefaultModel
+from lendfolio.risk.sample import learning_sample
 from lendfolio.settings.history import HistorySettings
 from lendfolio.settings.model import ModelSettings
 from lendfolio.settings.valuation import ValuationSettings
@@ -53,11 +54,11 @@ class Bundle:
     ) -> Self:
         """The whole of training, from tables in the standard columns, on the features that `listings` have."""
         history = history or HistorySettings()
-        book = restrict(observe(as_table(loans), history), history)
+        book, correction = learning_sample(as_table(loans), history)
         in_listings = None if listings is None else inputs.offered(as_table(listings))
         fitted = DefaultModel(**dict(model or ModelSettings())).fit(book, in_listings=in_listings)
         bundle, past = cls.around(fitted, book, None if bids is None else as_table(bids), history, valuation)
-        return bundle.with_card(book, past, fitted.validation_)
+        return bundle.with_card(book, past, fitted.validation_, correction)
 
     @classmethod
     def around(
@@ -92,7 +93,7 @@ class Bundle:
         )
         return cls(model, economics, valuer, investors, reference, arrears), past
 
-    def with_card(self, book: pl.DataFrame, past: pl.DataFrame, validation: Validation) -> Self:
+    def with_card(self, book: pl.DataFrame, past: pl.DataFrame, validation: Validation, correction: str | None) -> Self:
         card = model_card(
             self.model, book, _past_loans(book).hstack(past.select("pd", "expected", "return")), validation
         )
@@ -102,7 +103,7 @@ class Bundle:
             service_fee=self.economics.service_fee,
             recovery_rate=self.economics.recovery_rate,
         )
-        return replace(self, card=Card(**card, valuation=valuation))
+        return replace(self, card=Card(**card, valuation=valuation, correction=correction))
 
     @property
     def forecast(self) -> Forecast:

@@ -13,13 +13,17 @@ from lendfolio.storage import format_of, retrieve
 from lendfolio.valuation.card import Card
 
 
-def _name_the_baseline_hazard(state: Content) -> Content:
+def _from_format_1(state: Content) -> Content:
     design = state["model"]["design"]
     design["baseline"] = design.pop("clock")
+    if card := state["card"]:
+        card["correction"] = None
+        if "settings" in card:
+            card["settings"]["model"]["confirmed_features"] = []
     return state
 
 
-BUNDLE = Format("model", [_name_the_baseline_hazard], ModelError)
+BUNDLE = Format("model", [_from_format_1], ModelError)
 
 
 def read_card(bundle: Path) -> Card:

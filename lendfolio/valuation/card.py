@@ -23,6 +23,13 @@ class ValuationProfile(TypedDict):
 
 class Card(ModelCard):
     valuation: ValuationProfile
+    correction: str | None  # for a book that was filtered
     # Of a model trained in a workspace.
     settings: NotRequired[dict[str, dict[str, Any]]]  # by section of params.yaml
     data_hash: NotRequired[str]
+
+
+def have_same_loans(first: Card, second: Card) -> bool:
+    """The book's outline counts as well as its hash, since a later release may read the same files into other bytes."""
+    outline = ("statuses", "first_issue", "last_issue", "snapshot_date")
+    return first["data_hash"] == second["data_hash"] or all(first.get(key) == second.get(key) for key in outline)

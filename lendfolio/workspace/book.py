@@ -4,7 +4,8 @@ import polars as pl
 
 from lendfolio.errors import InputError
 from lendfolio.files import read_parquet
-from lendfolio.loans import observe, restrict
+from lendfolio.loans import observe
+from lendfolio.risk.sample import Sample, learning_sample
 from lendfolio.workspace import Workspace
 
 
@@ -18,5 +19,9 @@ def whole_book(workspace: Workspace) -> pl.DataFrame:
     return observe(validated_loans(workspace), workspace.params.history)
 
 
+def training_sample(workspace: Workspace) -> Sample:
+    return learning_sample(validated_loans(workspace), workspace.params.history)
+
+
 def training_book(workspace: Workspace) -> pl.DataFrame:
-    return restrict(whole_book(workspace), workspace.params.history)
+    return training_sample(workspace).book

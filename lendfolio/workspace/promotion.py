@@ -7,6 +7,7 @@ from lendfolio.files import read_json
 from lendfolio.registry import Action, Registry, Version
 from lendfolio.storage import verify
 from lendfolio.valuation.bundle_format import read_card
+from lendfolio.valuation.card import have_same_loans
 from lendfolio.workspace import Workspace
 from lendfolio.workspace.book import training_book
 from lendfolio.workspace.models import current_champion, mended, registry_of
@@ -55,11 +56,13 @@ def _gate(
     new = Bundle.load(registry.path(challenger))
     for withdrawn in registry.withdrawn():
         card = read_card(registry.path(withdrawn))
-        if all(card.get(key) == new.card.get(key) for key in ("data_hash", "settings", "features")):
+        if have_same_loans(card, new.card) and all(
+            card.get(key) == new.card.get(key) for key in ("settings", "features")
+        ):
             why = f"It has the loans and settings of version {withdrawn.number}, which a person withdrew."
             return "rejected", why, {}
     old = Bundle.load(mended(workspace, champion)) if champion else None
-    same_data = old is not None and old.card["data_hash"] == new.card["data_hash"]
+    same_data = old is not None and have_same_loans(old.card, new.card)
     verdict = judge(new, old, training_book(workspace), same_data, read_json(workspace.data / "listing_columns.json"))
     passed: Action = "awaiting approval" if workspace.params.registry.approval else "promoted"
     return passed if verdict.promote else "rejected", verdict.reason, verdict.evidence
