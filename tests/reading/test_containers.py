@@ -147,3 +147,15 @@ def test_a_gzip_is_refused_once_it_unpacks_past_the_limit(book, read, monkeypatc
 def test_a_missing_file_is_named(read, tmp_path):
     with pytest.raises(InputError, match=r"nowhere\.csv is not a file"):
         read(tmp_path / "nowhere.csv")
+
+
+@pytest.mark.parametrize("more", [{}, {"tags": []}, {"tags": ["new"]}, {"bids": [{"amount": 25, "by": "ann"}]}])
+def test_a_single_json_object_is_one_row(loans_of, more):
+    listing = {"loan_id": "007", "amount": 5000, "term_months": 36, "interest_rate": 0.125}
+    assert loans_of(json.dumps(listing | more))[list(listing)].to_dicts() == [listing]
+
+
+def test_a_reply_with_fields_of_its_own_is_no_row(loans_of):
+    listing = {"loan_id": "007", "amount": 5000, "term_months": 36, "interest_rate": 0.125}
+    reply = {"status": "ok", "amount": 1, "page": 1, "results": [listing]}
+    assert loans_of(json.dumps(reply))[list(listing)].to_dicts() == [listing]

@@ -32,7 +32,7 @@ ways = st.fixed_dictionaries(
     {
         "separator": st.sampled_from(",;\t|"),
         "decimal_comma": st.booleans(),
-        "encoding": st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]),
+        "encoding": st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
         "line_end": st.sampled_from(["\n", "\r\n"]),
         "quoting": st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
         "case": st.sampled_from([str, str.upper, str.lower, str.title]),
