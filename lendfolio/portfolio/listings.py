@@ -49,7 +49,7 @@ def eligible(scores: pl.DataFrame, settings: PortfolioSettings) -> tuple[pl.Data
     """The listings that the user would buy, and how many are left out for each cause."""
     causes = {"could not be scored": scores["expected_return"].is_null()}
     if not settings.keep_flagged:
-        if "outside_history" in scores.columns:
+        if scores.schema.get("outside_history") == pl.Boolean:
             causes["outside the history"] = scores["outside_history"]
         else:  # scores from elsewhere, whose flags are only text
             causes["flagged"] = _has_flags(scores)
