@@ -1,34 +1,45 @@
-"""Keeps who the borrower is, and what happened after the listing, out of a mapping's features."""
+"""Keeps who the borrower is, and what happened after the listing, out of the features."""
 
 import re
+from collections.abc import Iterable
 
+from lendfolio.errors import InputError
 from lendfolio.loans.features import FEATURES
-from lendfolio.reading.sheet import key
+from lendfolio.loans.schema import EXTRA_PREFIX
+from lendfolio.reading.outcome_names import recorded_later_by, sounds_like_outcome
+from lendfolio.reading.protected_names import protected_attribute, words_of
+from lendfolio.reading.sheet import key, quoted
 
-PERSONAL = re.compile(
-    r"\b(sex|gender|male|female|dob|birth\w*|born|marital\w*|married|marriage|civil status|spouse|race|ethnic\w*"
-    r"|religion|zip\d*|zipcode|postcode|post code|postal\w*|plz|(borrower|applicant|customer|client|person) ?age)\b"
-)
-# Also the age of an account or a firm, which the user may confirm.
-MAYBE_PERSONAL = re.compile(r"\bage\b")
-OUTCOME = re.compile(
-    r"\b(pymnt|hardship|settlement|recover\w*|last fico|last credit pull|out prncp|total rec|loan status|lp"
-    r"|charged? ?off\w*|written off|write ?offs?|default\w*|repaid|paid|arrears|overdue|past due|days late|dpd"
-    r"|days delinquent|outstanding|closed|outcome|loss\w*|(last|next|total) payments?)\b"
-)
+
+def refuse_protected(columns: Iterable[str]) -> None:
+    """Stop if any of a table's `extra_` columns is named after a protected attribute."""
+    extras = [column for column in columns if column.lower().startswith(EXTRA_PREFIX)]
+    if faults := [f"{quoted(column)} cannot be a feature: {why}." for column in extras if (why := protection(column))]:
+        raise InputError(f"{' '.join(faults)} Remove {'it' if len(faults) == 1 else 'them'} from the table.")
+
+
+def protection(column: str) -> str | None:
+    """Why a column may never be a feature, or None."""
+    attribute = protected_attribute(column)
+    return attribute and f"it names the borrower's {attribute}, and protected attributes never enter the model"
+
+
+def refusal_of_extra(column: str) -> str | None:
+    """For a file of standard columns. It can confirm nothing, so only what is beyond doubt is refused."""
+    platform = recorded_later_by(column)
+    return protection(column) or (platform and f"{platform} records it after the listing")
 
 
 def refusal(column: str, is_outcome: bool, confirmed: bool) -> str | None:
-    """Why a column may not be a feature, or None. Only a suspicion that rests on its name can be overruled."""
-    words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z0-9])", " ", column)).lower()
+    """Why a mapping's column may not be a feature, or None. Only a suspicion can be overruled."""
     if is_outcome:
         return "the mapping also reads it as an outcome, which was not known at listing"
-    if PERSONAL.search(words) or key(column) in ("age", "extraage"):
-        return "sex, age, marital status, origin and postcode never enter the model"
+    if why := protection(column):
+        return why
     if confirmed or key(column) in map(key, FEATURES):
         return None
-    if MAYBE_PERSONAL.search(words):
+    if re.search(r"\bage\b", words_of(column)):
         return "it looks like the borrower's age. If it is the age of something else, add it to `confirmed_features`"
-    if OUTCOME.search(words):
+    if sounds_like_outcome(column):
         return "it looks like an outcome. If it was known at listing and never updated, add it to `confirmed_features`"
     return None
