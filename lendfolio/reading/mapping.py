@@ -1,7 +1,7 @@
 """A mapping says what a lender's columns mean. The built-in platforms are mappings too, in `platforms/`."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import date
 from difflib import get_close_matches
 from functools import cache
@@ -10,18 +10,21 @@ from typing import Annotated, Any, Literal, Self
 
 import polars as pl
 import yaml
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, ValidationError, model_validator
 
 from lendfolio.checked import Settings, faults_of
 from lendfolio.errors import InputError, SettingsError
 from lendfolio.loans.features import FEATURES
 from lendfolio.loans.schema import EXTRA_PREFIX, OFFER, OUTCOMES, TERMS
-from lendfolio.reading.allow_list import refusal
+from lendfolio.reading.allow_list import protection, refusal, refusal_of_extra
 from lendfolio.reading.cells import holds_numbers
+from lendfolio.reading.outcome_names import STATED_INSTALLMENTS
+from lendfolio.reading.protected_names import SOURCE_OF_INCOME, protected_attribute
 from lendfolio.reading.sheet import Sheet, key, quoted
 from lendfolio.settings.data import DateOrder, DecimalMark
 
 PLATFORMS = Path(__file__).with_name("platforms")
+BUILT_IN = ("lending_club", "lending_club_listings", "lending_club_api", "prosper")
 STANDARD = pl.Schema({**TERMS, **OUTCOMES, **OFFER})
 # Read in order to work out standard columns, and then dropped.
 WORKING = pl.Schema({"closed_date": pl.Date, "first_credit_date": pl.Date, "activity_date": pl.Date})
@@ -54,6 +57,8 @@ class Source(Settings):
     prefix: str = ""
     date_format: str | None = None  # as for strptime
     days_since: date | None = None
+    unless: dict[str, Names] = Field(default_factory=dict)  # not for rows where a column holds one of these values
+    zero_needs: str | None = None  # a 0 is blank, except where this column is above 0
 
     @model_validator(mode="before")
     @classmethod
@@ -62,7 +67,13 @@ class Source(Settings):
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The columns that make up the value."""
         return (self.column, *self.plus, *self.minus)
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        """The columns that decide whether it counts."""
+        return (*self.unless, *filter(None, [self.zero_needs]))
 
 
 class Assumptions(Settings):
@@ -78,7 +89,7 @@ class Mapping(Settings):
     version: int = Field(default=1, ge=1, le=1)
     platform: str = "your mapping"
     kind: Literal["book", "listings"] = "book"
-    columns: dict[str, Annotated[tuple[Source, ...], BeforeValidator(_listed)]]
+    columns: dict[str, Annotated[tuple[Source, ...], BeforeValidator(_listed)]] = Field(default={})
     statuses: dict[Literal["listed", "current", "late", "repaid", "defaulted", "never_funded"], Names] = Field(
         default={}
     )
@@ -91,37 +102,77 @@ class Mapping(Settings):
     decimal_mark: DecimalMark | None = None
     optional_columns: bool = False
     repeats_differ_in: Names = ()
+    _written: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    @classmethod
+    def of(cls, written: dict[str, Any]) -> Self:
+        mapping = cls.model_validate(_extended(written))
+        mapping._written = written
+        return mapping
+
+    @property
+    def written(self) -> dict[str, Any]:
+        """The keys as a file would hold them, without what they inherit."""
+        return self._written
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
+        if faults := [*self._faults_of_columns(), *self._faults_of_lists(), *self._faults_of_features()]:
+            raise ValueError(". ".join(dict.fromkeys(faults)))
+        return self
+
+    def _faults_of_columns(self) -> Iterator[str]:
         for name, sources in self.columns.items():
             if name not in FIELDS:
                 close = get_close_matches(name, list(FIELDS), 1)
                 hint = f"Did you mean {close[0]}? " if close else ""
-                raise ValueError(f"{quoted(name)} is not a standard column. {hint}Your own go under `features`")
-            units = {"share": ("percent", "fraction"), "duration": ("months", "years")}.get(kind_of(name), ())
-            if any(source.unit not in (None, *units) for source in sources):
-                raise ValueError(f"{name} takes {' or '.join(units) or 'no unit'}. To scale it, use `times`")
+                yield f"{quoted(name)} is not a standard column. {hint}Your own go under `features`"
+                continue
+            kind = kind_of(name)
+            units = {"share": ("percent", "fraction"), "duration": ("months", "years")}.get(kind, ())
+            for source in sources:
+                if source.unit not in (None, *units):
+                    yield f"{name} takes {' or '.join(units) or 'no unit'}. To scale it, use `times`"
+                if (source.date_format or source.days_since) and kind != "date":
+                    yield f"{name} is no date, so it takes neither `date_format` nor `days_since`"
+                elif source.date_format and source.days_since:
+                    yield f"{name} has both `date_format` and `days_since`. Keep the one that fits"
+                if source.zero_needs and kind in ("date", "category"):
+                    yield f"{name} is no number, so it takes no `zero_needs`"
+            if sources and all(source.unless for source in sources):
+                yield f"{name} needs one more source, without `unless`, for the other rows"
         if missing := [name for name in REQUIRED[self.kind] if not self.columns.get(name)]:
-            raise ValueError(f"`columns` must name {', '.join(missing)}")
+            hint = "" if self.columns else f", or `extends` must name one of {', '.join(BUILT_IN)} or standard"
+            yield f"`columns` must name {', '.join(missing)}{hint}"
+
+    def _faults_of_lists(self) -> Iterator[str]:
         spellings = [key(text) for texts in self.statuses.values() for text in set(map(str.lower, texts))]
         if len(spellings) != len(set(spellings)):
-            raise ValueError("one of the file's statuses is listed twice. Give each one meaning")
+            yield "one of the file's statuses is listed twice. Give each one meaning"
         if len({extra_name(column) for column in self.features}) < len(self.features):
-            raise ValueError("two features have the same name")
-        self._check_features()
-        return self
+            yield "two features have the same name"
 
-    def _check_features(self) -> None:
-        def used_by(fields: Collection[str]) -> list[str]:
-            return [name for field in fields for source in self.columns.get(field, ()) for name in source.names]
+    def _faults_of_features(self) -> Iterator[str]:
+        def keys_of(fields: Collection[str]) -> set[str]:
+            return {key(name) for field in fields for source in self.columns.get(field, ()) for name in source.names}
 
-        outcomes = {key(name) for name in used_by(AFTER_LISTING)} - {key(name) for name in used_by(["amount"])}
-        confirmed = set(map(key, self.confirmed_features))
-        for column in [*self.features, *used_by(FEATURES), *used_by(["first_credit_date"])]:
-            own = column in self.features or key(column) not in map(key, used_by(REQUIRED["listings"]))
-            if own and (why := refusal(column, key(column) in outcomes, key(column) in confirmed)):
-                raise ValueError(f"{quoted(column)} cannot be a feature: {why}")
+        outcomes = keys_of(AFTER_LISTING) - keys_of(["amount"])
+        confirmed, terms = set(map(key, self.confirmed_features)), keys_of(REQUIRED["listings"])
+
+        def why_not(column: str) -> str | None:
+            return refusal(column, key(column) in outcomes, key(column) in confirmed | terms)
+
+        refused = {column: why_not(column) or protection(extra_name(column)) for column in self.features}
+        for field in ("amount", "first_credit_date", *FEATURES):
+            for source in self.columns.get(field, ()):
+                for column in (*source.names, *source.conditions):
+                    is_added = field == "annual_income" and column in source.plus
+                    if is_added and protected_attribute(column) == SOURCE_OF_INCOME:
+                        continue
+                    # A stated installment only checks the terms: the model gets the one that they imply.
+                    is_term = key(column) in terms | (STATED_INSTALLMENTS if field == "installment" else set())
+                    refused[column] = refused.get(column) or (protection(column) if is_term else why_not(column))
+        return (f"{quoted(column)} cannot be a feature: {why}" for column, why in refused.items() if why)
 
     def sources(self, sheet: Sheet) -> dict[str, list[Source]]:
         """For each standard column and extra feature that the sheet has, the columns to take it from."""
@@ -130,12 +181,13 @@ class Mapping(Settings):
             name: [source for source in sources if key(source.column) in sheet.names]
             for name, sources in wanted.items()
         }
-        return {name: sources for name, sources in found.items() if sources}
+        return {name: sources for name, sources in found.items() if not all(source.unless for source in sources)}
 
     def lacking(self, sheet: Sheet, fields: Collection[str]) -> list[str]:
         """The columns that the sheet would need to give these fields."""
         found = self.sources(sheet)
-        return [self.columns[name][0].column for name in fields if name not in found]
+        lacking = [self.columns[name] for name in fields if name not in found]
+        return [next(source.column for source in sources if not source.unless) for sources in lacking]
 
     @property
     def keys(self) -> set[str]:
@@ -165,15 +217,26 @@ class _TextLoader(yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
         return super().construct_mapping(node, deep)
 
 
-def _content(path: Path) -> dict[str, Any]:
+def _read(path: Path) -> dict[str, Any]:
     content = yaml.load(path.read_bytes(), _TextLoader)
     if not isinstance(content, dict):
         raise yaml.YAMLError("it holds no `columns`")
-    content = {name: value for name, value in content.items() if value != ""}
+    return {name: value for name, value in content.items() if value != ""}
+
+
+@cache
+def _built_in_keys(name: str) -> dict[str, Any]:
+    if name == "standard":
+        return {"platform": "standard columns", "columns": {name: name for name in FIELDS}, "optional_columns": True}
+    return _read(PLATFORMS / f"{name}.yaml")
+
+
+def _extended(written: dict[str, Any]) -> dict[str, Any]:
+    content = dict(written)
     if base := content.pop("extends", None):
-        if base not in (names := sorted(file.stem for file in PLATFORMS.glob("*.yaml"))):
+        if base not in (names := (*BUILT_IN, "standard")):
             raise yaml.YAMLError(f"`extends` takes one of {', '.join(names)}")
-        for name, inherited in _content(PLATFORMS / f"{base}.yaml").items():
+        for name, inherited in _extended(_built_in_keys(base)).items():
             own = content.setdefault(name, inherited)
             content[name] = inherited | own if isinstance(own, dict) and isinstance(inherited, dict) else own
     if isinstance(content.get("columns"), dict):
@@ -183,7 +246,7 @@ def _content(path: Path) -> dict[str, Any]:
 
 def load_mapping(path: Path) -> Mapping:
     try:
-        return Mapping.model_validate(_content(path))
+        return Mapping.of(_read(path))
     except ValidationError as error:
         cause = " ".join(faults_of(error, Mapping))
     except (OSError, yaml.YAMLError) as error:
@@ -192,9 +255,20 @@ def load_mapping(path: Path) -> Mapping:
 
 
 @cache
+def platform_mapping(name: str) -> Mapping:
+    """What `extends` means by this name."""
+    return Mapping.of({"extends": name})
+
+
 def built_in() -> tuple[Mapping, ...]:
-    names = ("lending_club", "lending_club_listings", "lending_club_api", "prosper")
-    return tuple(load_mapping(PLATFORMS / f"{name}.yaml") for name in names)
+    return tuple(map(platform_mapping, BUILT_IN))
+
+
+@cache
+def book_of(name: str) -> str:
+    """The built-in mapping of a book from which a built-in mapping descends."""
+    base = _built_in_keys(name).get("extends")
+    return book_of(base) if base else name
 
 
 def standard(sheet: Sheet | None = None) -> Mapping:
@@ -202,18 +276,10 @@ def standard(sheet: Sheet | None = None) -> Mapping:
     names = sheet.names if sheet else {}
     extras = {column: name for column, name in names.items() if name.lower().startswith(EXTRA_PREFIX)}
     features = dict.fromkeys(extras.values(), "number")
-    for name in features:
-        if sheet and (why := refusal(name, is_outcome=False, confirmed=True)):
-            raise InputError(f"{sheet.name}: {quoted(name)} cannot be a feature: {why}. Remove or rename the column.")
+    refused = {name: refusal_of_extra(name) or protection(extra_name(name)) for name in features}
+    if sheet and (faults := [f"{quoted(name)} cannot be a feature: {why}." for name, why in refused.items() if why]):
+        raise InputError(f"{sheet.name}: {' '.join(faults)} Remove the column, or the `extra_` from its name.")
     for batch in sheet.batches(extras) if sheet and extras else ():
         features |= {name: "category" for column, name in extras.items() if not holds_numbers(batch.cells[column])}
-    return Mapping.model_validate(
-        {
-            "platform": "standard columns",
-            "kind": "book" if "status" in names else "listings",
-            "columns": {name: name for name in FIELDS},
-            "features": features,
-            "confirmed_features": list(features),
-            "optional_columns": True,
-        }
-    )
+    written: dict[str, Any] = {"extends": "standard"} | ({} if "status" in names else {"kind": "listings"})
+    return Mapping.of(written | ({"features": features, "confirmed_features": list(features)} if features else {}))

@@ -61,7 +61,9 @@ class Translation:
             loans = pl.DataFrame(schema={**FIELDS, "source_row": pl.Int64, "reason": pl.String})
             yield Translated(loans, loans.select("source_row", "reason"))
             return
-        yield from map(self._translate, self.sheet.batches(self._columns(*self.kinds.values()), self.rate_column))
+        conditions = {key(name) for found in self.sources.values() for source in found for name in source.conditions}
+        columns = sorted({*self._columns(*self.kinds.values()), *(conditions & self.sheet.names.keys())})
+        yield from map(self._translate, self.sheet.batches(columns, self.rate_column))
 
     def _columns(self, *kinds: str) -> list[str]:
         sources = [source for name, found in self.sources.items() if self.kinds[name] in kinds for source in found]
@@ -91,13 +93,15 @@ class Translation:
         unfunded = pl.col("status").eq_missing("never_funded")
         skipped = loans.filter(unfunded).select("source_row", reason=pl.lit("never funded"))
         loans = loans.filter(~unfunded) if skipped.height else loans
-        return Translated(self._with_ids(loans), pl.concat([batch.skipped, skipped]))
+        return Translated(self._with_ids(loans, cells), pl.concat([batch.skipped, skipped]))
 
-    def _field(self, name: str, cells: pl.DataFrame, faults: dict[str, pl.Series]) -> pl.Series:
+    def _field(
+        self, name: str, cells: pl.DataFrame, faults: dict[str, pl.Series], sources: list[Source] | None = None
+    ) -> pl.Series:
         """From the first of its sources that has a value. What is wrong with a source's cells is put in `faults`."""
 
         def read(column: str, source: Source) -> pl.Series:
-            text = cells[key(column)]
+            text = self._applicable(cells, key(column), source)
             values, unreadable = self._typed(name, text, source)
             if unreadable is not None and unreadable.any():
                 rows = unreadable.arg_true()
@@ -107,10 +111,12 @@ class Translation:
             return values
 
         result = None
-        for source in self.sources[name]:
+        for source in sources or self.sources[name]:
             if result is not None and not result.has_nulls():
                 break
             values = read(source.column, source)
+            if source.zero_needs:
+                values = self._without_bare_zeros(values, cells, key(source.zero_needs))
             for sign, columns in ((1, source.plus), (-1, source.minus)):
                 for column in columns:
                     if key(column) in self.sheet.names:
@@ -122,6 +128,21 @@ class Translation:
             result = values if result is None else result.zip_with(result.is_not_null(), values)
         assert result is not None
         return result.cast(FIELDS.get(name, result.dtype), strict=False)
+
+    def _applicable(self, cells: pl.DataFrame, column: str, source: Source) -> pl.Series:
+        """A column's cells, blank in the rows that the source is not for."""
+        text = cells[column]
+        for name, values in source.unless.items():
+            if key(name) in cells.columns:
+                words = self.cells.converted(cells[key(name)], "unless", spelling.category, pl.String).values
+                text = text.set(words.is_in(list(map(spelling.category, values))).fill_null(False), None)
+        return text
+
+    def _without_bare_zeros(self, values: pl.Series, cells: pl.DataFrame, witness: str) -> pl.Series:
+        is_bare = (values == 0).fill_null(False)
+        if witness in cells.columns and is_bare.any():
+            is_bare &= ~(self.cells.numbers(cells[witness]).readable > 0).fill_null(False)
+        return values.set(is_bare, None)
 
     def _typed(self, name: str, cells: pl.Series, source: Source) -> Typed:
         kind = self.kinds[name]
@@ -159,16 +180,26 @@ class Translation:
 
         return self.cells.converted(cells, "status", meaning, pl.String)
 
-    def _with_ids(self, loans: pl.DataFrame) -> pl.DataFrame:
+    def _with_ids(self, loans: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
         if self.generates_ids is None and loans.height:
             self.generates_ids = loans["loan_id"].null_count() * 2 > loans.height
         if not self.generates_ids:
             return loans
         known = [name for name in loans.columns if name in FINGERPRINT or name.startswith(EXTRA_PREFIX)]
         parts = [pl.lit(f"{name}=") + pl.col(name).cast(pl.String) for name in sorted(known)]
-        texts = loans.select(pl.concat_str(parts, separator="|", ignore_nulls=True).cast(pl.Binary)).to_series()
+        fingerprint = pl.concat_str(parts, separator="|", ignore_nulls=True).cast(pl.Binary)
+        texts = self._unconditional(loans, cells).select(fingerprint).to_series()
         digests = pl.Series([hashlib.blake2b(text, digest_size=8).hexdigest() for text in texts], dtype=pl.String)
         return loans.with_columns(pl.col("loan_id").fill_null(GENERATED_ID + digests))
+
+    def _unconditional(self, loans: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
+        """Without the sources for some rows only, so that a loan has one id in layouts with and without them."""
+        cells = cells.filter(pl.col("source_row").is_in(loans["source_row"].implode()))
+        return loans.with_columns(
+            self._field(name, cells, {}, [source for source in sources if not source.unless]).alias(name)
+            for name, sources in self.sources.items()
+            if name in FINGERPRINT and any(source.unless for source in sources)
+        )
 
 
 def _category_of(source: Source, upper_case: bool) -> Callable[[str], str]:

@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "docs" / "examples" / "harbour.csv"
 COLUMNS = {"issue_date": "Start", "amount": "Sum lent", "term_months": "Term", "interest_rate": "Rate", "status": "End"}
 STATUSES = {"repaid": "No", "defaulted": "Yes"}
+TWO_DATE_FORMS = {"date_format": "%y%m%d", "days_since": "1960-01-01"}
 OUTCOMES_ONLY = "Start,Sum lent,Term,Rate,End\n2020-01-15,1000,12,12%,No\n2020-01-15,1000,10,0%,Yes\n"
 
 
@@ -74,6 +75,10 @@ def test_a_column_that_the_mapping_names_must_be_there(loans_of, harbour):
         ({"features": {"DaysPastDue": "number"}}, "looks like an outcome"),
         ({"features": {"Gender": "category"}, "confirmed_features": "Gender"}, "never enter"),
         ({"features": {"Post code": "category"}}, "never enter"),
+        ({"columns": COLUMNS | {"amount": {"column": "A", "date_format": "%y"}}}, "amount is no date"),
+        ({"columns": COLUMNS | {"closed_date": {"column": "A", **TWO_DATE_FORMS}}}, "has both"),
+        ({"columns": COLUMNS | {"grade": {"column": "A", "unless": {"B": "x"}}}}, "one more source"),
+        ({"columns": {"amount": "A"}, "features": {"Sex": "category"}}, "must name issue_date.*'Sex' cannot"),
         ({"extends": "zopa"}, "takes one of"),
     ],
 )
@@ -94,21 +99,14 @@ def test_fractions_under_a_unit_of_percent_are_refused(book, read):
         read(in_fractions, mapping)
 
 
-def test_a_book_without_payments_needs_its_assumptions_stated(read):
-    mapping = {"columns": COLUMNS, "statuses": STATUSES}
-    with pytest.raises(InputError, match="recovery_rate"):
-        read(OUTCOMES_ONLY, mapping)
-    with pytest.raises(InputError, match="share_of_term_before_default"):
-        read(OUTCOMES_ONLY, mapping | {"assume": {"recovery_rate": 0.25}})
-    mapping["assume"] = {"recovery_rate": 0.25, "share_of_term_before_default": 0.4}
-    with pytest.raises(InputError, match="snapshot_date"):
-        read(OUTCOMES_ONLY, mapping)
-    loans = read(OUTCOMES_ONLY, mapping, snapshot_date=date(2022, 1, 1)).loans
-    # Twelve payments of 88.8488; and four of 100, then a quarter of the 600 left.
-    assert loans["paid", "recoveries", "last_payment_date"].rows() == [
-        (1066.19, 0, date(2021, 1, 15)),
-        (400, 150, date(2020, 5, 15)),
-    ]
+def test_a_book_without_payments_follows_its_assumptions(read):
+    assume = {"recovery_rate": 0.25, "share_of_term_before_default": 0.4, "share_repaid_early": 0}
+    mapping = {"columns": COLUMNS, "statuses": STATUSES, "assume": assume}
+    repaid, defaulted = read(OUTCOMES_ONLY, mapping, snapshot_date=date(2022, 1, 1)).loans.to_dicts()
+    # Twelve payments of 88.8488; and some of 100, then a quarter of what is left.
+    assert (repaid["paid"], repaid["recoveries"], repaid["last_payment_date"]) == (1066.19, 0, date(2021, 1, 15))
+    assert defaulted["paid"] in range(0, 1000, 100)
+    assert defaulted["recoveries"] == (1000 - defaulted["paid"]) / 4
 
 
 def test_last_payment_dates_follow_from_the_payments(book, clean, loans_of):

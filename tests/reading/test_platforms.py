@@ -37,7 +37,7 @@ def test_a_real_book_agrees_with_plain_arithmetic_on_its_cells(real_data, loans_
         interest_rate=pl.col("int_rate") / 100,
         paid=pl.col("total_pymnt") - pl.col("recoveries"),
         collection_fees="collection_recovery_fee",
-        debt_to_income=pl.col("dti") / 100,
+        debt_to_income=pl.coalesce(pl.col("dti_joint").cast(pl.Float64), "dti") / 100,
         revolving_utilisation=pl.col("revol_util") / 100,
     )
     assert_frame_equal(loans[expected.columns], expected, check_dtypes=False, abs_tol=1e-6)
@@ -170,3 +170,50 @@ def test_a_model_trains_on_prosper(real_data, loans_of):
     loans = loans_of(real_data / "prosper" / "loans_sample.csv.gz")
     scores = Bundle.fit(loans).value(loans.drop_nulls("grade"))
     assert scores.filter(grade="HR")["pd"].mean() > 2 * scores.filter(grade="AA")["pd"].mean()
+
+
+def test_a_joint_loan_has_both_borrowers_figures(book, listings, loans_of):
+    cells = {
+        "application_type": ["Joint App", "JOINT", "Individual", "INDIVIDUAL", "Joint App"],
+        "annual_inc": [30_000] * 5,
+        "dti": [40.0] * 5,
+        "annual_inc_joint": [90_000, 80_000, 0, 70_000, None],
+        "dti_joint": [15.0, 0.0, 0.0, 5.0, None],
+    }
+    expected = [(90_000, 0.15), (80_000, 0), (30_000, 0.4), (30_000, 0.4), (30_000, 0.4)]
+    for table in (book, listings):
+        table = table.head(5).with_columns(pl.DataFrame(cells))
+        assert loans_of(table)["annual_income", "debt_to_income"].rows() == expected
+    assert "annual_income" not in loans_of(table.drop("annual_inc"))
+
+
+def test_a_joint_loan_of_the_api(loans_of):
+    loan = {"id": 8, "loanAmount": 5000.0, "term": 36, "intRate": 7.89, "annualInc": 30_000, "dti": 40}
+    loan |= {"applicationType": "JOINT", "annualIncJoint": 90_000, "dtiJoint": 15}
+    assert loans_of(json.dumps({"loans": [loan]}))["annual_income", "debt_to_income"].rows() == [(90_000, 0.15)]
+
+
+def test_a_made_up_id_ignores_the_joint_figures(book, loans_of):
+    joint = old_layout(book).with_columns(annual_inc_joint=90_000, dti_joint=15)
+    assert loans_of(joint)["loan_id"].equals(loans_of(old_layout(book))["loan_id"])
+
+
+def test_zero_months_since_an_event_that_was_never_counted_means_never(book, loans_of):
+    months, count = pl.Series([0, 0, 30, None]), pl.Series([0, 1, 0, 0])
+    cells = {"mths_since_last_delinq": months, "mths_since_last_record": months, "delinq_2yrs": count, "pub_rec": count}
+    loans = loans_of(book.head(4).with_columns(**cells))
+    assert loans["months_since_delinquency"].to_list() == [None, 0, 30, None]
+    assert loans["months_since_public_record"].to_list() == [None, 0, 30, None]
+
+
+def test_a_payment_changed_on_closed_loans_is_the_contracts_again(book, clean, loans_of):
+    changed = pl.when(pl.col("loan_status") == "Charged Off").then(pl.lit("0")).otherwise("installment")
+    assert_frame_equal(loans_of(book.with_columns(installment=changed)), clean)
+
+
+def test_prospers_payment_and_income_check_say_only_what_was_known(real_data, loans_of):
+    loans = loans_of(real_data / "prosper" / "loans_sample.csv.gz")
+    rate = pl.col("interest_rate") / 12
+    level = pl.col("amount") * rate / (1 - (1 + rate) ** -pl.col("term_months"))
+    assert loans.select((pl.col("installment") - level).abs().max()).item() < 0.006
+    assert set(loans["income_verification"]) == {"claimed_verifiable", "not_verified"}

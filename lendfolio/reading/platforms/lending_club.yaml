@@ -42,15 +42,20 @@ columns:
     - column: is_inc_v
       values: {"TRUE": verified, "FALSE": not_verified}
   employment_years: emp_length
-  annual_income: annual_inc
-  debt_to_income: {column: dti, unit: percent}
+  annual_income:  # a joint loan rests on both borrowers' figures
+    - {column: annual_inc_joint, unless: {application_type: Individual}, zero_needs: annual_inc_joint}
+    - annual_inc
+  debt_to_income:
+    - {column: dti_joint, unit: percent, unless: {application_type: Individual}, zero_needs: annual_inc_joint}
+    - {column: dti, unit: percent}
   credit_score: fico_range_low
   first_credit_date: earliest_cr_line
   inquiries_6m: inq_last_6mths
   delinquencies_2y: delinq_2yrs
   current_delinquencies: acc_now_delinq
-  months_since_delinquency: mths_since_last_delinq
-  months_since_public_record: mths_since_last_record
+  # Early files write 0 for never. An event in this very month is also in the count.
+  months_since_delinquency: {column: mths_since_last_delinq, zero_needs: delinq_2yrs}
+  months_since_public_record: {column: mths_since_last_record, zero_needs: pub_rec}
   public_records: pub_rec
   bankruptcies: pub_rec_bankruptcies
   open_accounts: open_acc

@@ -24,7 +24,7 @@ columns:
   balance: {column: LoanOriginalAmount, minus: LP_CustomerPrincipalPayments}
 
   requested_amount: LoanOriginalAmount
-  installment: MonthlyLoanPayment
+  installment: MonthlyLoanPayment  # changed when a loan closes, so it only checks the terms
   grade:  # the scale used until mid-2009 has the same letters for other risks
     - ProsperRating (Alpha)
     - {column: CreditGrade, prefix: OLD_}
@@ -55,7 +55,9 @@ columns:
       20: wedding
   state: BorrowerState
   home_ownership: {column: IsBorrowerHomeowner, values: {"True": own, "False": rent}}
-  income_verification: {column: IncomeVerifiable, values: {"True": verified, "False": not_verified}}
+  income_verification:  # the borrower claims to have documents; nobody is said to have seen them
+    column: IncomeVerifiable
+    values: {"True": claimed_verifiable, "False": not_verified}
   employment_status: EmploymentStatus
   employment_years: {column: EmploymentStatusDuration, unit: months}
   annual_income: {column: StatedMonthlyIncome, times: 12}
