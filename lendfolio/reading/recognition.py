@@ -4,8 +4,12 @@ from pathlib import Path
 
 from lendfolio.errors import InputError
 from lendfolio.reading.containers import open_sheets
+from lendfolio.reading.listing_layouts import for_listings
 from lendfolio.reading.mapping import AFTER_LISTING, REQUIRED, Mapping, built_in, standard
+from lendfolio.reading.needs import how_to_state, unstated
 from lendfolio.reading.sheet import Sheet, key, quoted
+
+ALIKE = 12  # shared names that make a file look like a layout
 
 
 class UnknownLayoutError(InputError):
@@ -16,14 +20,23 @@ class UnknownLayoutError(InputError):
         self.sheet = sheet
 
 
-def recognise(path: Path, own: Mapping | None, encoding: str | None) -> tuple[list[tuple[Sheet, Mapping]], list[str]]:
-    """The tables that hold loans, each with its mapping, and a note on each table that does not."""
+def sheets_of(path: Path, own: Mapping | None, encoding: str | None) -> list[Sheet]:
     mappings = [*([own] if own else []), *built_in()]
     sheets = open_sheets(path, standard().keys.union(*(mapping.keys for mapping in mappings)), encoding)
     if not sheets:
         raise InputError(f"{path.name} is empty. Download or export it again.")
+    return sheets
+
+
+def shared_names(mapping: Mapping, sheet: Sheet) -> int:
+    return len(mapping.keys & set(sheet.names))
+
+
+def recognise(path: Path, own: Mapping | None, encoding: str | None) -> tuple[list[tuple[Sheet, Mapping]], list[str]]:
+    """The tables that hold loans, each with its mapping, and a note on each table that does not."""
+    mappings = [*([own] if own else []), *built_in()]
     found, unknown = [], []
-    for sheet in sheets:
+    for sheet in sheets_of(path, own, encoding):
         try:
             found.append((sheet, _mapping_for(sheet, mappings, own)))
         except UnknownLayoutError as error:
@@ -36,20 +49,21 @@ def recognise(path: Path, own: Mapping | None, encoding: str | None) -> tuple[li
 def _mapping_for(sheet: Sheet, mappings: list[Mapping], own: Mapping | None) -> Mapping:
     if not sheet.header:  # a JSON reply on a day without listings
         return standard()
+    if own and (listings := for_listings(own, sheet)):
+        mappings = [listings, *mappings]
     for mapping in mappings:
         if fitted := _fitted(mapping, sheet):
             return fitted
     if not standard().lacking(sheet, REQUIRED["listings"]) and (fitted := _fitted(standard(sheet), sheet)):
         return fitted
-    closest = own or max([*mappings, standard()], key=lambda mapping: len(mapping.keys & set(sheet.names)))
-    lacking = ", ".join(map(quoted, closest.lacking(sheet, REQUIRED["book" if closest.kind == "book" else "listings"])))
     if own:
-        raise UnknownLayoutError(
-            f"{sheet.name} lacks {lacking}, which the mapping names. Correct one or the other.", sheet
-        )
-    if lacking and len(closest.keys & set(sheet.names)) >= 12:
+        raise UnknownLayoutError(_misfit(own, sheet), sheet)
+    closest = max([*mappings, standard()], key=lambda mapping: shared_names(mapping, sheet))
+    lacking = ", ".join(map(quoted, closest.lacking(sheet, REQUIRED[closest.kind])))
+    if lacking and shared_names(closest, sheet) >= ALIKE:
         raise InputError(
-            f"{sheet.name} looks like {closest.platform} but lacks {lacking}. Export it with every column."
+            f"{sheet.name} looks like {closest.platform} but lacks {lacking}. Export it with every column or, if they "
+            "have other names, draft a mapping with `lendfolio inspect FILE --draft mapping.yaml`."
         )
     raise UnknownLayoutError(
         f"{sheet.name} is in no layout that Lendfolio knows. `lendfolio inspect` drafts a mapping for it: "
@@ -66,17 +80,34 @@ def _fitted(mapping: Mapping, sheet: Sheet) -> Mapping | None:
         mapping = mapping.model_copy(update={"kind": "listings"})
     if mapping.lacking(sheet, REQUIRED[mapping.kind]) or (mapping.kind == "listings" and outcomes & {"status", "paid"}):
         return None
-    if not mapping.optional_columns:
-        # A misspelt `paid` would otherwise be replaced by an assumption, and a misspelt feature by nothing.
-        expected = [name for name in mapping.columns if mapping.kind == "book" or name not in _BOOK_ONLY]
-        expected = [name for name in expected if mapping.kind == "listings" or name not in _LISTINGS_ONLY]
-        named = [*mapping.features, *(name for field in found for source in found[field] for name in source.names)]
-        if lacking := mapping.lacking(sheet, expected) + [name for name in named if key(name) not in sheet.names]:
-            raise InputError(
-                f"{sheet.name} lacks {', '.join(map(quoted, lacking))}, which the mapping names. "
-                "Correct the mapping, or set `optional_columns: true` in it."
-            )
+    if _lacking(mapping, sheet):
+        raise InputError(_misfit(mapping, sheet))
     return mapping
+
+
+def _lacking(mapping: Mapping, sheet: Sheet) -> list[str]:
+    """Every column that the mapping cannot do without and the sheet does not have."""
+    if mapping.optional_columns:
+        return mapping.lacking(sheet, REQUIRED[mapping.kind])
+    # A misspelt `paid` would otherwise be replaced by an assumption, and a misspelt feature by nothing.
+    needless = _LISTINGS_ONLY if mapping.kind == "book" else _BOOK_ONLY
+    sources = [source for found in mapping.sources(sheet).values() for source in found]
+    named = [*mapping.features, *(name for source in sources for name in (*source.names, *source.conditions))]
+    expected = [name for name in mapping.columns if name not in needless]
+    absent = [name for name in named if key(name) not in sheet.names]
+    return list(dict.fromkeys(mapping.lacking(sheet, expected) + absent))
+
+
+def _misfit(mapping: Mapping, sheet: Sheet) -> str:
+    if not (lacking := _lacking(mapping, sheet)):
+        return f"{sheet.name} has outcomes, but the mapping is one of listings. Remove `kind: listings` from it."
+    remedy = "Correct one or the other"
+    if not mapping.lacking(sheet, REQUIRED[mapping.kind]):
+        remedy = "Correct the mapping, or set `optional_columns: true` in it"
+    given = mapping.sources(sheet) if mapping.optional_columns else mapping.columns
+    assumptions = unstated(mapping, given) if mapping.kind == "book" else []
+    more = f" If any loan defaulted, also {'; and '.join(map(how_to_state, assumptions))}." if assumptions else ""
+    return f"{sheet.name} lacks {', '.join(map(quoted, lacking))}, which the mapping names. {remedy}.{more}"
 
 
 _BOOK_ONLY = {*AFTER_LISTING, "issue_date", "listed_date"}
