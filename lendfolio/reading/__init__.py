@@ -2,7 +2,7 @@
 
 from lendfolio.reading.bids import BidReading, read_bids
 from lendfolio.reading.draft import Draft
-from lendfolio.reading.inspection import Inspection, inspect_files
+from lendfolio.reading.inspection import Inspection, draft_for, inspect_files
 from lendfolio.reading.loans import ingest, read_book, read_loans, stream_loans, validate
 from lendfolio.reading.result import Reading, check_quarantine
 from lendfolio.reading.summary import Summary
@@ -17,6 +17,7 @@ __all__ = [
     "Reading",
     "Summary",
     "check_quarantine",
+    "draft_for",
     "ingest",
     "inspect_files",
     "read_bids",

@@ -10,7 +10,7 @@ from lendfolio.errors import InputError
 from lendfolio.reading.bids import bid_layout, read_bids
 from lendfolio.reading.draft import Draft, draft_mapping
 from lendfolio.reading.loans import read_loans
-from lendfolio.reading.recognition import UnknownLayoutError
+from lendfolio.reading.recognition import UnknownLayoutError, recognise, sheets_of
 from lendfolio.reading.result import check_quarantine
 from lendfolio.reading.summary import Summary
 from lendfolio.settings.data import DataSettings
@@ -20,6 +20,21 @@ class Inspection(NamedTuple):
     table: pl.DataFrame  # the loans, listings or bids
     quarantine: pl.DataFrame
     summary: Summary
+
+
+def draft_for(paths: Sequence[Path], settings: DataSettings) -> Draft:
+    """For the first file that no built-in layout fits, or else for the first file. Of its tables, for the widest."""
+
+    def is_known(path: Path) -> bool:
+        try:
+            return bool(recognise(path, None, settings.encoding))
+        except InputError:
+            return False
+
+    sheet = max(sheets_of(min(paths, key=is_known), None, settings.encoding), key=lambda sheet: len(sheet.names))
+    if bid_layout(sheet):
+        raise InputError(f"{sheet.name} holds bids, which are read without a mapping. Leave out --draft.")
+    return draft_mapping(sheet, settings)
 
 
 def inspect_files(paths: Sequence[Path], mapping: Path | None, settings: DataSettings) -> Inspection | Draft:
@@ -32,7 +47,7 @@ def inspect_files(paths: Sequence[Path], mapping: Path | None, settings: DataSet
             return Inspection(bids.bids, bids.quarantine, bids.summary)
         if mapping:
             raise
-        return draft_mapping(error.sheet)
+        return draft_mapping(error.sheet, settings)
     try:
         check_quarantine(reading.quarantine, reading.summary["files"], settings)
     except InputError as error:
