@@ -1,10 +1,12 @@
-"""How far a workbook's tabs reach, measured before they are loaded.
+"""How far a workbook's tabs reach, measured before they are loaded, and what their cells would lose in loading.
 
 A loaded tab takes memory for the whole rectangle up to its last cell, and the size that it declares may be wrong.
 """
 
 import posixpath
+import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -12,7 +14,10 @@ from string import ascii_uppercase, digits
 from typing import Any
 from xml.parsers import expat
 
+from lendfolio.reading.spelling import CURRENCY
+
 Attributes = dict[str, str]
+BUILT_IN_FORMATS = dict.fromkeys(("5", "6", "7", "8", "42", "44"), "$")  # those with a currency
 
 
 @dataclass
@@ -24,6 +29,8 @@ class Extent:
     filled: int = 0
     farthest: tuple[int, int] = (0, 0)
     uncalculated: list[tuple[int, int]] = field(default_factory=list)  # formulas saved without their result
+    # By column and by the currency that their format shows, the rows of numbers.
+    money: dict[tuple[int, str], list[int]] = field(default_factory=lambda: defaultdict(list))
 
     @property
     def span(self) -> int:
@@ -48,12 +55,12 @@ class Extent:
 def xlsx_extents(workbook: zipfile.ZipFile) -> dict[str, Extent]:
     """Of the tabs that are not hidden, by name."""
     targets = {link["Id"]: link["Target"] for link in _elements(workbook, "xl/_rels/workbook.xml.rels", "Relationship")}
-    extents = {}
+    extents, currencies = {}, _currencies_by_style(workbook)
     for tab in _elements(workbook, "xl/workbook.xml", "sheet"):
         if tab.get("state", "visible") == "visible":
             target = targets[tab["id"]]
             member = posixpath.normpath(target if target.startswith("xl/") else posixpath.join("xl", target))
-            extents[tab["name"]] = _XlsxTab().measured(workbook, member.lstrip("/"))
+            extents[tab["name"]] = _XlsxTab(currencies).measured(workbook, member.lstrip("/"))
     return extents
 
 
@@ -80,9 +87,10 @@ def ods_extents(workbook: zipfile.ZipFile) -> dict[str, Extent]:
 class _XlsxTab:
     """A row or a cell that does not state its place follows the one before."""
 
-    def __init__(self) -> None:
+    def __init__(self, currencies: dict[str, str]) -> None:
+        self.currencies = currencies
         self.extent, self.parser = Extent(), expat.ParserCreate()
-        self.row, self.column = 0, 0
+        self.row, self.column, self.style = 0, 0, ""
         self.cell: Attributes = {}
 
     def measured(self, workbook: zipfile.ZipFile, member: str) -> Extent:
@@ -93,6 +101,7 @@ class _XlsxTab:
         tag = _local(tag)
         if tag == "c":
             self.cell, self.parser.CharacterDataHandler = attributes, None
+            self.style = attributes.get("s", "0") if attributes.get("t", "n") == "n" else ""
             if place := attributes.get("r"):
                 letters = place.rstrip(digits)
                 self.row, self.column = int(place[len(letters) :]), _column_number(letters)
@@ -100,6 +109,8 @@ class _XlsxTab:
                 self.column += 1
         elif tag in ("v", "is"):
             self.extent.add(self.row, self.column)
+            if self.style in self.currencies:
+                self.extent.money[self.column, self.currencies[self.style]].append(self.row)
             if self.extent.uncalculated[-1:] == [(self.row, self.column)]:
                 self.parser.CharacterDataHandler = self._has_result
         elif tag == "row":
@@ -112,6 +123,31 @@ class _XlsxTab:
         if text.strip():
             self.extent.uncalculated.pop()
             self.parser.CharacterDataHandler = None
+
+
+def _currencies_by_style(workbook: zipfile.ZipFile) -> dict[str, str]:
+    formats, styles = dict(BUILT_IN_FORMATS), list[str]()
+
+    def start(tag: str, attributes: Attributes) -> None:
+        if _local(tag) == "numFmt" and not styles:  # later ones belong to conditional formats
+            formats[attributes["numFmtId"]] = attributes["formatCode"]
+        elif _local(tag) == "cellXfs":
+            styles.clear()
+        elif _local(tag) == "xf":
+            styles.append(attributes.get("numFmtId", "0"))
+
+    if "xl/styles.xml" in workbook.namelist():
+        _parse(workbook, "xl/styles.xml", expat.ParserCreate(), start)
+    signs = {str(style): _currency_in(formats.get(number, "")) for style, number in enumerate(styles)}
+    return {style: sign for style, sign in signs.items() if sign}
+
+
+def _currency_in(number_format: str) -> str:
+    """`[$€-407]` is a euro sign and a locale, `[$-409]` only a locale, and `_€` a space as wide as the sign."""
+    if named := re.search(r"\[\$([^-\]]+)", number_format):
+        return named[1].lower()
+    written = re.search(CURRENCY, re.sub(r"\[.*?\]|_.|[\\\"]", "", number_format).lower())
+    return written[0] if written else ""
 
 
 def _elements(workbook: zipfile.ZipFile, member: str, wanted: str) -> list[Attributes]:

@@ -102,7 +102,11 @@ class Sheet:
             for cell, name in zip(cells, names, strict=True)
         )
         sparse = filled * 2 <= len(names)
-        is_total = first.str.contains(TOTAL + r"\s*:?\s*$") | (first.str.contains(TOTAL + r"[\s:]") & sparse)
+        # A column that is not read may hold borrowers' names, and Suma or Soma is one.
+        only_label = first.str.contains(TOTAL + r"\s*:?\s*$")
+        if names[0] == "_first":
+            only_label &= sparse | first.str.contains(r"(?i)tota|sum\b")
+        is_total = only_label | (first.str.contains(TOTAL + r"[\s:]") & sparse)
         # A row written with another separator also fills one cell, but with many figures.
         is_prose = cells[0].str.contains(r"\pL.*\s|^\D+$") & (first.str.count_matches(r"\d+") <= 6)
         reason = (

@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -38,7 +38,7 @@ def workbook_sheets(path: Path, known: Collection[str], is_zip: bool) -> list[Sh
             if tab.visible == "visible" and tab.height:
                 if extents is None:  # an old workbook takes several bytes for each cell that is filled
                     limits.check_span(path.name, tab.height * tab.width, path.stat().st_size // 6, quoted(name))
-                grids[name] = _grid(tab, extents[name].uncalculated if extents else [])
+                grids[name] = _grid(tab, extents[name] if extents else Extent())
     if not grids:
         raise InputError(f"{path.name} is empty, or only hidden tabs hold anything. Unhide them, or export it again.")
     sheets = []
@@ -76,13 +76,22 @@ def _loaded(workbook: fastexcel.ExcelReader, name: str, path: Path) -> fastexcel
         raise
 
 
-def _grid(tab: fastexcel.ExcelSheet, uncalculated: list[tuple[int, int]]) -> pl.DataFrame:
-    """With errors as the text that they show. The library gives them as blanks, and a blank has a meaning."""
+def _grid(tab: fastexcel.ExcelSheet, extent: Extent) -> pl.DataFrame:
+    """With errors, and currencies that differ within a column, as the text that they show.
+
+    The library gives an error as a blank, and a blank has a meaning.
+    """
     cells, errors = tab.to_arrow_with_errors()
     grid = pl.DataFrame(cells)
     texts: dict[int, dict[int, str]] = defaultdict(dict)
     left = tab.selected_columns[0].absolute_index
-    for row, column in uncalculated:
+    currencies = Counter(column for column, _ in extent.money)
+    for (column, sign), rows in extent.money.items():
+        if currencies[column] > 1 and left < column <= left + grid.width:
+            numbers = grid.to_series(column - 1 - left).to_list()
+            filled = (row - 1 for row in rows if row <= grid.height and numbers[row - 1])
+            texts[column - 1 - left] |= {at: f"{numbers[at]} {sign}" for at in filled}
+    for row, column in extent.uncalculated:
         if row <= grid.height and left < column <= left + grid.width:
             texts[column - 1 - left][row - 1] = UNCALCULATED
     for error in errors.errors if errors else ():
@@ -90,5 +99,7 @@ def _grid(tab: fastexcel.ExcelSheet, uncalculated: list[tuple[int, int]]) -> pl.
         kind = re.search(r"Error\((\w+)\)", error.detail)
         texts[column][row] = ERRORS.get(kind[1] if kind else "", "#ERROR!")
     return grid.with_columns(
-        grid.to_series(column).scatter(list(by_row), list(by_row.values())) for column, by_row in texts.items()
+        grid.to_series(column).scatter(list(by_row), list(by_row.values()))
+        for column, by_row in texts.items()
+        if by_row
     )

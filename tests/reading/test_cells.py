@@ -87,3 +87,10 @@ def test_an_error_does_not_make_numbers_a_category():
 def test_bids_whose_keys_are_errors_are_not_taken_for_repeats(save):
     bids = read_bids([save("key,loan_id,investor_id,amount\n#N/A,1,a,25\n#N/A,2,a,30\n")]).bids
     assert bids["amount"].to_list() == [25, 30]
+
+
+def test_a_borrower_named_like_a_total_keeps_her_loan(read):
+    text = "name,loan_id,amount,term_months,interest_rate\nSuma,L1,500,36,0.1\nAnn,L2,700,36,0.1\nSumme,,1200,,\n"
+    reading = read(text)
+    assert reading.loans["loan_id"].to_list() == ["L1", "L2"]
+    assert reading.quarantine.is_empty()

@@ -103,3 +103,22 @@ def test_an_open_document_is_measured_too(save):
     assert read_table(document(1), HOLDINGS).rows() == [("a1", 25)]
     with pytest.raises(InputError, match="Remove stray cells"):
         read_table(document(1_000_000), HOLDINGS)
+
+
+def amounts_formatted(*formats):
+    def change(tabs, tab):
+        for cell, number_format in zip(("C3", "C4"), formats, strict=True):
+            tab.write(cell, 1500.125, tabs.add_format({"num_format": number_format}))
+
+    return workbook(change)
+
+
+@pytest.mark.parametrize("formats", [("#,##0 [$€-407]", "[$£-809]#,##0"), ('#,##0 "€"', 7), ("0 [$SEK]", '0 "NOK"')])
+def test_currencies_that_only_the_formats_show_may_not_be_mixed(read, formats):
+    with pytest.raises(InputError, match="column 'amount' mixes currencies"):
+        read(amounts_formatted(*formats))
+
+
+@pytest.mark.parametrize("formats", [("0 [$€-407]", "0 [$EUR]"), ("0 [$€-407]", "[$-409]0"), ("$0", "0 _€")])
+def test_one_currency_may_have_several_formats(read, formats):
+    assert read(amounts_formatted(*formats)).loans["amount"].to_list() == [1500.125] * 2
