@@ -40,7 +40,7 @@ def run(workspace: Workspace) -> None:
         "reason": reason,
         "list_id": Ledger(workspace.ledger).id_of(orders) if orders.height else None,
         "outlook": outlook(orders, forecast, settings),
-        "frontier": frontier(scores, settings, basis.owned(forecast)).to_dicts(),
+        "frontier": frontier(scores, settings, basis.owned(forecast), forecast).to_dicts(),
         "holdings": None if basis.held is None else account_of(bundle, basis.held, basis.stakes),
     }
     basis.save(folder / "basis")

@@ -5,12 +5,16 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import polars as pl
 import psutil
 import pytest
 
 from lendfolio import Bundle
 from lendfolio.errors import ModelError
+from lendfolio.formats import Format
 from lendfolio.registry import Registry
+from lendfolio.storage import retrieve, store
+from lendfolio.valuation.bundle_format import BUNDLE
 
 
 @pytest.fixture
@@ -111,3 +115,19 @@ def test_the_database_of_an_earlier_mlflow_is_upgraded(tmp_path, was_killed):
         (tmp_path / "mlflow.db.unmigrated").write_bytes(earlier)
     assert Registry(tmp_path).aliased("champion") == (1, "abc")
     assert (tmp_path / "mlflow.db.backup").read_bytes() == earlier
+
+
+def test_a_model_of_format_1_takes_prospers_claim_for_what_it_knew_as_verified(market, quick, tmp_path):
+    def spelt(loans, word):
+        return loans.with_columns(pl.col("income_verification").replace(["source_verified", "verified"], word))
+
+    bundle = Bundle.fit(spelt(market.book().gather_every(3), "verified"), model=quick)
+    bundle.save(tmp_path)
+    state = retrieve(tmp_path, BUNDLE)
+    state["model"]["design"]["clock"] = state["model"]["design"].pop("baseline")
+    store(state, tmp_path, Format("model"))
+    before = bundle.score(spelt(market.open_listings(), "verified"))
+    for word in ("verified", "claimed_verifiable"):
+        now = Bundle.load(tmp_path).score(spelt(market.open_listings(), word))
+        assert now["pd"].to_numpy() == pytest.approx(before["pd"].to_numpy(), abs=2e-6)
+        assert now["flags"].equals(before["flags"])

@@ -101,12 +101,12 @@ def as_book(loans: Any) -> pl.DataFrame:
 
 def restrict(book: pl.DataFrame, settings: HistorySettings) -> pl.DataFrame:
     """The part of the book that the user wants the model to learn from."""
+    if settings.where:  # first, so that it may name any category that the book has
+        book = book.filter(matching(book, settings.where, "history.where"))
     if settings.issued_from:
         book = book.filter(pl.col("issue_date") >= settings.issued_from)
     if settings.issued_until:
         book = book.filter(pl.col("issue_date") <= settings.issued_until)
-    if settings.where:
-        book = book.filter(matching(book, settings.where, "history.where"))
     if book.is_empty():
         raise SettingsError("No loan is left to learn from. Widen history.issued_from, issued_until or where.")
     return book

@@ -28,7 +28,7 @@ def choose(
     scores: pl.DataFrame, settings: PortfolioSettings, owned: Owned | None = None, forecast: Forecast | None = None
 ) -> Portfolio:
     """The orders that best meet `settings.objective`. With no cash or nothing to buy they are empty, and say why."""
-    market = Market.of(scores, settings, owned)
+    market = Market.of(scores, settings, owned, forecast)
     by_irr = settings.objective == "least_risk" and settings.target_irr is not None
     if by_irr and forecast is None:
         raise SettingsError("A target IRR needs the model's cash flows, which scores lack. Give a target return.")
@@ -47,7 +47,7 @@ def choose(
             f"The target cannot be met within a risk of {settings.max_risk:.3%}: it takes {rounded_up(risk)}. "
             "Raise the limit, or lower the target."
         )
-    return portfolio_of(market, answer, settings.objective, forecast)
+    return portfolio_of(market, answer, settings.objective)
 
 
 @_one_thread
@@ -60,9 +60,11 @@ def best_return(scores: pl.DataFrame, settings: PortfolioSettings, owned: Owned 
 
 
 @_one_thread
-def frontier(scores: pl.DataFrame, settings: PortfolioSettings, owned: Owned | None = None) -> pl.DataFrame:
+def frontier(
+    scores: pl.DataFrame, settings: PortfolioSettings, owned: Owned | None = None, forecast: Forecast | None = None
+) -> pl.DataFrame:
     """The best orders for each return from the safest to the highest: their `expected_return` and `risk`."""
-    market, points = Market.of(scores, settings, owned), []
+    market, points = Market.of(scores, settings, owned, forecast), []
     if not _is_idle(market):
         problem, known = fitted(market.problem)
         returns, ends = market.returns, (improve(problem, known).n, top_return(market, problem, known).n)

@@ -81,4 +81,4 @@ def _limits(market: Market) -> dict[str, dict[str, Any]]:
 def _without(market: Market, lifted: dict[str, Any]) -> Market:
     changes = {"max_per_loan": market.settings.loan_cap} | lifted
     scores = market.scores.with_columns(available=changes.pop("available", market.scores["available"]))
-    return Market.of(scores, market.settings.model_copy(update=changes), market.owned)
+    return Market.of(scores, market.settings.model_copy(update=changes), market.owned, market.forecast)

@@ -1,5 +1,7 @@
 """Which of the scored listings may be bought."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from lendfolio.errors import InputError
@@ -45,7 +47,9 @@ def valid_scores(scores: pl.DataFrame) -> pl.DataFrame:
     return scores
 
 
-def eligible(scores: pl.DataFrame, settings: PortfolioSettings) -> tuple[pl.DataFrame, dict[str, int]]:
+def eligible(
+    scores: pl.DataFrame, settings: PortfolioSettings, categories: Mapping[str, list[str]] | None = None
+) -> tuple[pl.DataFrame, dict[str, int]]:
     """The listings that the user would buy, and how many are left out for each cause."""
     causes = {"could not be scored": scores["expected_return"].is_null()}
     if not settings.keep_flagged:
@@ -56,7 +60,7 @@ def eligible(scores: pl.DataFrame, settings: PortfolioSettings) -> tuple[pl.Data
     if not settings.keep_expired and scores.schema.get("expiry_date") == scores.schema.get("snapshot_date") == pl.Date:
         causes["expired"] = scores["expiry_date"] < scores["snapshot_date"]
     if settings.where:
-        causes["filtered out"] = ~matching(scores, settings.where, "portfolio.where")
+        causes["filtered out"] = ~matching(scores, settings.where, "portfolio.where", categories)
     kept, left_out = pl.repeat(True, scores.height, eager=True), {}
     for cause, applies in causes.items():
         dropped = kept & applies.fill_null(False)

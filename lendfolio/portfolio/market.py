@@ -12,6 +12,7 @@ from lendfolio.portfolio.listings import eligible, valid_scores
 from lendfolio.portfolio.owned import Owned
 from lendfolio.portfolio.solver.problem import Problem
 from lendfolio.settings.portfolio import EVERY_OTHER, PortfolioSettings, group_name
+from lendfolio.valuation.forecast import Forecast
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Market:
 
     settings: PortfolioSettings
     owned: Owned
+    forecast: Forecast | None
     scores: pl.DataFrame
     listings: pl.DataFrame
     left_out: dict[str, int]
@@ -41,9 +43,11 @@ class Market:
         return float((self.held_gain + self.returns @ n) / (self.held + n.sum()))
 
     @classmethod
-    def of(cls, scores: pl.DataFrame, settings: PortfolioSettings, owned: Owned | None) -> "Market":
+    def of(
+        cls, scores: pl.DataFrame, settings: PortfolioSettings, owned: Owned | None, forecast: Forecast | None = None
+    ) -> "Market":
         scores, owned, note = valid_scores(scores), owned or Owned(), settings.note
-        listings, left_out = eligible(scores, settings)
+        listings, left_out = eligible(scores, settings, forecast.categories if forecast else None)
         notes = int(whole_notes(owned.cash(settings.budget), note))
         held, unseen = np.zeros((2, listings.height))
         if owned.positions.height:
@@ -77,6 +81,7 @@ class Market:
         return cls(
             settings,
             owned,
+            forecast,
             scores,
             listings.filter(usable),
             {cause: count for cause, count in left_out.items() if count},

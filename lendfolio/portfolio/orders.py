@@ -12,7 +12,6 @@ from lendfolio.portfolio.market import Market, money_by_group
 from lendfolio.portfolio.objectives import Answer
 from lendfolio.portfolio.results import Optimality, PortfolioSummary
 from lendfolio.settings.portfolio import EVERY_OTHER
-from lendfolio.valuation.forecast import Forecast
 
 ORDER_COLUMNS = (
     *("loan_id", "amount", "expected_return", "risk"),
@@ -37,7 +36,7 @@ def order_columns(detailed: pl.DataFrame) -> pl.DataFrame:
     return detailed.select(name for name in ORDER_COLUMNS if name in detailed.columns)
 
 
-def portfolio_of(market: Market, answer: Answer | None, objective: str, forecast: Forecast | None = None) -> Portfolio:
+def portfolio_of(market: Market, answer: Answer | None, objective: str) -> Portfolio:
     settings, cash = market.settings, market.owned.cash(market.settings.budget)
     n = answer.n if answer else np.zeros(market.listings.height, np.int64)
     rows = np.flatnonzero(n)[np.argsort(-n[n > 0], kind="stable")]
@@ -77,7 +76,7 @@ def portfolio_of(market: Market, answer: Answer | None, objective: str, forecast
             "expected_return": gain,
             "risk": risk,
             "sharpe": (gain - settings.risk_free) / risk if risk else None,
-            "irr": irr(np.r_[-invested, amounts @ forecast.cash_by_age(orders)]) if forecast else None,
+            "irr": irr(np.r_[-invested, amounts @ market.forecast.cash_by_age(orders)]) if market.forecast else None,
             "account_risk": market.account_risk(n),
             "optimality": _optimality(answer),
         }

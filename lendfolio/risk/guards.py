@@ -8,6 +8,7 @@ import polars as pl
 
 from lendfolio.errors import ModelError
 from lendfolio.loans.arrays import Floats
+from lendfolio.reading.allow_list import refuse_protected
 from lendfolio.risk import inputs, metrics
 from lendfolio.risk.encoder import Encoder
 from lendfolio.risk.sample import require_evidence
@@ -48,6 +49,7 @@ def fit_encoder(
     confirmed: Collection[str] = (),
 ) -> Encoder:
     """The encoder for a book that passes every guard."""
+    refuse_protected([name for name in book.columns if name not in excluded])
     require_evidence(book)
     encoder = Encoder.fit(book, in_listings, excluded)
     refuse_leaks(book, encoder, confirmed)

@@ -1,6 +1,6 @@
 """All that the rest of Lendfolio asks of a fitted model of default."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 import polars as pl
@@ -19,6 +19,10 @@ class RiskModel(Protocol):
     @property
     def exclude_features(self) -> tuple[str, ...]:
         """Those that it was told not to use."""
+
+    @property
+    def categories(self) -> Mapping[str, list[str]]:
+        """By column, the values that its history has."""
 
     @property
     def cut_off(self) -> int:

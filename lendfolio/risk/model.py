@@ -95,6 +95,10 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
         return self.design_.encoder.required
 
     @property
+    def categories(self) -> dict[str, list[str]]:
+        return self.design_.encoder.levels | self.support_.levels
+
+    @property
     def cut_off(self) -> int:
         return self.design_.baseline.last_seen
 

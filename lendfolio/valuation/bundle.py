@@ -108,7 +108,7 @@ class Bundle:
     @property
     def forecast(self) -> Forecast:
         """What the portfolio's outlook and the account of holdings need of the model."""
-        return Forecast(self.model.lifetimes, self.economics)
+        return Forecast(self.model.lifetimes, self.economics, self.model.categories)
 
     def sources(
         self, listings: pl.DataFrame, bids: pl.DataFrame | None = None, out_of_fold: bool = False

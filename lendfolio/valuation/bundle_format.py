@@ -4,7 +4,10 @@ A stored bundle is named by its checksum, in registries and in order lists, so i
 converts it into the present form, and it is then scored like any other.
 """
 
+from itertools import takewhile
 from pathlib import Path
+
+import numpy as np
 
 from lendfolio.errors import ModelError
 from lendfolio.files import read_json
@@ -16,11 +19,29 @@ from lendfolio.valuation.card import Card
 def _from_format_1(state: Content) -> Content:
     design = state["model"]["design"]
     design["baseline"] = design.pop("clock")
+    _learn_claimed_verifiable(state["model"])
     if card := state["card"]:
         card["correction"] = None
         if "settings" in card:
             card["settings"]["model"]["confirmed_features"] = []
     return state
+
+
+def _learn_claimed_verifiable(model: Content) -> None:
+    """Format 1 knew Prosper's `claimed_verifiable` as `verified`, so that level's weights serve for both."""
+    encoder, known = model["design"]["encoder"], model["support"]["levels"].get("income_verification", [])
+    levels = encoder["levels"].get("income_verification", [])
+    if "verified" in known and "source_verified" not in known:
+        known.append("claimed_verifiable")
+    if "verified" not in levels or "source_verified" in levels:  # which only Lending Club has
+        return
+    # The design's columns: the numbers' slopes, bends and blanks, then each category's levels.
+    column = sum(1 + len(number["bends"]) + number["may_be_missing"] for number in encoder["numbers"].values())
+    column += sum(map(len, takewhile(lambda earlier: earlier is not levels, encoder["levels"].values())))
+    column += levels.index("verified")
+    levels.insert(levels.index("verified"), "claimed_verifiable")
+    model["features"] = np.insert(model["features"], column, model["features"][..., column], axis=-1)
+    model["average_loan"] = np.insert(model["average_loan"], column, 0)
 
 
 BUNDLE = Format("model", [_from_format_1], ModelError)

@@ -1,7 +1,7 @@
 """What the model expects loans to pay."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,7 @@ CHUNK = 10_000  # loans at a time, so that arrays of loans × months stay small
 class Forecast:
     lifetimes: Callable[[pl.DataFrame], Lifetimes]
     economics: Economics
+    categories: Mapping[str, list[str]] = field(default_factory=dict)  # of the history, which a condition may name
 
     def in_chunks(self, loans: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, Lifetimes]]:
         for chunk in loans.iter_slices(CHUNK):

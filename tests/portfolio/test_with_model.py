@@ -7,6 +7,7 @@ import pytest
 
 import lendfolio
 from lendfolio.account import Ledger, account, owned_from
+from lendfolio.errors import SettingsError
 from lendfolio.loans import observe
 from lendfolio.portfolio import PortfolioSettings, choose, outlook
 from lendfolio.reading import read_loans
@@ -60,3 +61,13 @@ def test_real_listings(real_data):
     assert portfolio.detailed.filter(flagged).is_empty()
     assert portfolio.orders.select("expiry_date", "review_status").null_count().row(0) == (0, 0)
     assert portfolio.summary["irr"] >= 0.06
+
+
+def test_a_standing_rule_may_name_a_category_that_only_the_history_has(quick):
+    channel = pl.when(pl.int_range(pl.len()) % 3 == 0).then(pl.lit("broker")).otherwise(pl.lit("online"))
+    bundle = lendfolio.Bundle.fit(MARKET.book().with_columns(extra_channel=channel), model=quick)
+    scores = bundle.score(MARKET.open_listings().with_columns(extra_channel=pl.lit("online")))
+    rule = PortfolioSettings(target_return=0.03, where="extra_channel <> 'Broker'")
+    assert choose(scores, rule, forecast=bundle.forecast).summary["invested"] == 15_000
+    with pytest.raises(SettingsError, match="broker"):
+        choose(scores, rule.model_copy(update={"where": "extra_channel <> 'brokr'"}), forecast=bundle.forecast)

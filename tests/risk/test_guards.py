@@ -110,3 +110,8 @@ def test_a_loans_size_is_learnt_and_checked_though_the_book_gives_only_its_amoun
     scores = Bundle.fit(book, listings, model=quick).score(listings)
     assert scores["pd"][1] > 1.1 * scores["pd"][0]
     assert scores["outside_history"].to_list() == [False, True]
+
+
+def test_a_protected_attribute_is_refused_from_python_too(market):
+    with pytest.raises(InputError, match="extra_nationality"):
+        Bundle.fit(market.book().with_columns(extra_nationality=pl.col("state")))
