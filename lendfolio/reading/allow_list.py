@@ -1,27 +1,11 @@
 """Keeps who the borrower is, and what happened after the listing, out of the features."""
 
 import re
-from collections.abc import Iterable
 
-from lendfolio.errors import InputError
 from lendfolio.loans.features import FEATURES
-from lendfolio.loans.schema import EXTRA_PREFIX
+from lendfolio.loans.protected import protection, words_of
 from lendfolio.reading.outcome_names import recorded_later_by, sounds_like_outcome
-from lendfolio.reading.protected_names import protected_attribute, words_of
-from lendfolio.reading.sheet import key, quoted
-
-
-def refuse_protected(columns: Iterable[str]) -> None:
-    """Stop if any of a table's `extra_` columns is named after a protected attribute."""
-    extras = [column for column in columns if column.lower().startswith(EXTRA_PREFIX)]
-    if faults := [f"{quoted(column)} cannot be a feature: {why}." for column in extras if (why := protection(column))]:
-        raise InputError(f"{' '.join(faults)} Remove {'it' if len(faults) == 1 else 'them'} from the table.")
-
-
-def protection(column: str) -> str | None:
-    """Why a column may never be a feature, or None."""
-    attribute = protected_attribute(column)
-    return attribute and f"it names the borrower's {attribute}, and protected attributes never enter the model"
+from lendfolio.reading.sheet import key
 
 
 def refusal_of_extra(column: str) -> str | None:

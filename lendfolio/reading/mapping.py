@@ -15,11 +15,11 @@ from pydantic import BeforeValidator, Field, PrivateAttr, ValidationError, model
 from lendfolio.checked import Settings, faults_of
 from lendfolio.errors import InputError, SettingsError
 from lendfolio.loans.features import FEATURES
+from lendfolio.loans.protected import SOURCE_OF_INCOME, protected_attribute
 from lendfolio.loans.schema import EXTRA_PREFIX, OFFER, OUTCOMES, TERMS
 from lendfolio.reading.allow_list import protection, refusal, refusal_of_extra
 from lendfolio.reading.cells import holds_numbers
 from lendfolio.reading.outcome_names import STATED_INSTALLMENTS
-from lendfolio.reading.protected_names import SOURCE_OF_INCOME, protected_attribute
 from lendfolio.reading.sheet import Sheet, key, quoted
 from lendfolio.settings.data import DateOrder, DecimalMark
 

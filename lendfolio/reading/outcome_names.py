@@ -2,7 +2,7 @@
 
 import re
 
-from lendfolio.reading.protected_names import words_of
+from lendfolio.loans.protected import words_of
 from lendfolio.reading.sheet import key
 
 RECORDED_LATER = {

@@ -8,7 +8,7 @@ import polars as pl
 
 from lendfolio.errors import ModelError
 from lendfolio.loans.arrays import Floats
-from lendfolio.reading.allow_list import refuse_protected
+from lendfolio.loans.protected import refuse_protected
 from lendfolio.risk import inputs, metrics
 from lendfolio.risk.encoder import Encoder
 from lendfolio.risk.sample import require_evidence

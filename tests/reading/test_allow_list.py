@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 from lendfolio.errors import InputError, SettingsError
-from lendfolio.reading.allow_list import refusal, refuse_protected
+from lendfolio.loans.protected import protected_attribute, refuse_protected
+from lendfolio.reading.allow_list import refusal
 from lendfolio.reading.mapping import extra_name, load_mapping
-from lendfolio.reading.protected_names import protected_attribute
 
 PROTECTED = """
 Nationality borrowernationality NATIONALITY_CD citizenship IsUSCitizen national_origin natl_origin Origin CountryOfBirth

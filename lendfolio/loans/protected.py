@@ -6,8 +6,12 @@ before it and a DETAIL after it, so `custsexcd` is found and `Essex` is not. A s
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
+
+from lendfolio.errors import InputError
+from lendfolio.loans.schema import EXTRA_PREFIX
 
 
 class Names(NamedTuple):
@@ -125,6 +129,19 @@ ATTRIBUTES = {
         stems="zip code|post code|postal|postleitzahl|census tract", terms=r"zip\d*|plz|addr zip|post cd|pin code"
     ),
 }
+
+
+def refuse_protected(columns: Iterable[str]) -> None:
+    """Stop if any of a table's `extra_` columns is named after a protected attribute."""
+    extras = [column for column in columns if column.lower().startswith(EXTRA_PREFIX)]
+    if faults := [f"{column!r} cannot be a feature: {why}." for column in extras if (why := protection(column))]:
+        raise InputError(f"{' '.join(faults)} Remove {'it' if len(faults) == 1 else 'them'} from the table.")
+
+
+def protection(column: str) -> str | None:
+    """Why a column may never be a feature, or None."""
+    attribute = protected_attribute(column)
+    return attribute and f"it names the borrower's {attribute}, and protected attributes never enter the model"
 
 
 def words_of(name: str) -> str:
