@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from lendfolio.monitoring.loan_months import loan_months, running_after
-from lendfolio.risk.card import CalibrationGroup, ModelCard
+from lendfolio.risk.card import CalibrationGroup, ModelCard, Validation
 from lendfolio.risk.metrics import log_losses
 
 if TYPE_CHECKING:
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 ENOUGH_DEFAULTS = 30
 OVERALL_LIMIT, FIFTH_LIMIT = 0.1, 0.3  # by which defaults may be off, as a share of those expected
 CALIBRATION_Z = 3
+RANKING_Z = 2
+USEFUL_AUC = 0.55  # enough where there are too few later defaults to prove anything
 # Standard errors by which the challenger must lead. Months that the champion never saw are a fair test, so a modest
 # lead will do; on months that both learnt from it must be clear.
 LEAD_ON_NEW_MONTHS, LEAD_ON_ALL_MONTHS = 1.0, 2.0
@@ -49,12 +51,14 @@ def judge(
     evidence: Evidence = {"calibration": challenger.card["calibration"]["overall"]}
     if fault := miscalibration(challenger.card):
         return Verdict(False, f"It fails the calibration check: {fault}.", evidence)
+    if fault := weak_ranking(challenger.card["validation"]):
+        return Verdict(False, f"It fails the ranking check: {fault}.", evidence)
     if champion is None:
-        return Verdict(True, "It is the first model, and passes the calibration checks.", evidence)
+        return Verdict(True, "It is the first model, and passes the checks of calibration and ranking.", evidence)
     if challenger.card["simulated"] and not champion.card["simulated"]:
         return Verdict(False, "It learnt from simulated loans, and the champion from real ones.", evidence)
     if cause := _unfit(champion, challenger, book, in_listings):
-        return Verdict(True, f"It passes the calibration checks, and the champion {cause}.", evidence)
+        return Verdict(True, f"It passes the checks of calibration and ranking, and the champion {cause}.", evidence)
 
     cut_off = champion.model.cut_off
     is_fresh = not same_data and running_after(book, cut_off)["default_chance"].to_numpy().sum() >= ENOUGH_DEFAULTS
@@ -89,6 +93,17 @@ def miscalibration(card: ModelCard) -> str | None:
         expected = group["expected"] * group["loans"]
         if abs(group["defaults"] - expected) > limit * expected + CALIBRATION_Z * np.sqrt(expected):
             return f"it expects {expected:,.0f} defaults in {where}, where {group['defaults']:,.0f} came"
+    return None
+
+
+def weak_ranking(later: Validation) -> str | None:
+    """In words, if it ranks later loans no better than chance, or clearly worse than their interest rates do."""
+    area, doubt = later["auc"], RANKING_Z * later["auc_error"]
+    found = f"its AUC on later loans is {area:.2f} ± {later['auc_error']:.2f}"
+    if not area > min(0.5 + doubt, USEFUL_AUC):
+        return f"{found}, no better than chance. Add loans, or features that were known at listing"
+    if area + doubt < later["rate_auc"]:
+        return f"{found}, and the interest rate alone has {later['rate_auc']:.2f}. Raise model.penalty, or use the rate"
     return None
 
 

@@ -16,6 +16,7 @@ from lendfolio.risk.card import CalibrationGroup
 
 # How long a loan could have been watched. It must not depend on how the loan ended: early defaults close first.
 WINDOW = (month("observed_until") - month("issue_date")).clip(0, pl.col("term_months"))
+EQUAL_MONTHS = 6
 
 
 def expected_by_now(book: pl.DataFrame, lifetimes: Lifetimes) -> Floats:
@@ -24,6 +25,15 @@ def expected_by_now(book: pl.DataFrame, lifetimes: Lifetimes) -> Floats:
     return np.einsum("ij,ij->i", lifetimes.default, np.arange(lifetimes.default.shape[1]) < window[:, None]).astype(
         float
     )
+
+
+def among_equals(book: pl.DataFrame, score: str) -> Floats:
+    """Each loan's rank, from 0 to 1, among those watched about as long. All that have run their term are equals.
+
+    Older loans have had longer to default, so any score that has drifted over time would otherwise seem to rank them.
+    """
+    equals = pl.when(pl.col("term_months") > WINDOW).then(WINDOW // EQUAL_MONTHS)
+    return book.select(((pl.col(score).rank() - 0.5) / pl.len()).over(equals)).to_series().to_numpy()
 
 
 def log_losses(defaulted: Floats, chance: Floats) -> Floats:

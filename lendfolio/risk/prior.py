@@ -25,7 +25,7 @@ from lendfolio.risk.training_set import TrainingSet
 # Standard deviations of the weights, in log hazard, by kind of column or curve. A kind that is left out has no weight.
 # They do not depend on the size of the book, so a small one stays near the prior and a large one overrules it.
 SHARED_FEATURES = {"slope": 0.08, "bend": 0.08, "missing": 0.25, "level": 0.3}
-SHARED_TIME = {"level": 3.0, "age": 0.15, "term": 0.1, "vintage": 0.06, "calendar": 0.25}
+SHARED_TIME = {"level": 3.0, "age": 0.15, "term": 0.1}  # the baseline hazard has those of its shifts
 OWN_FEATURES = {"slope": 0.025}
 OWN_TIME = {"level": 1.0, "age": 0.1}
 GATE = {"slope": 0.05, "cluster": 0.2, "constant": 0.5}
@@ -121,13 +121,13 @@ def _blocks(
         spread = torch.tensor([spreads.get(kind, 0.0) for _, kind in design.columns]) * cut / choice.penalty**0.5
         return Block.whitening(feature_moments, evidence, spread)
 
-    def on_time(spreads: dict[str, float], evidence: Tensor) -> Block:
-        spread = torch.tensor([spreads.get(kind, 0.0) for kind in design.baseline.kinds])
+    def on_time(spreads: dict[str, float], evidence: Tensor, shifts: Tensor | float = 0) -> Block:
+        spread = torch.tensor([spreads.get(kind, 0.0) for kind in design.baseline.kinds]) + shifts
         return Block.whitening(time_moments, evidence, spread)
 
     shared = {
         Part.SHARED_FEATURES: on_features(SHARED_FEATURES, events),
-        Part.SHARED_TIME: on_time(SHARED_TIME, events),
+        Part.SHARED_TIME: on_time(SHARED_TIME, events, torch.from_numpy(design.baseline.shift_spreads)),
     }
     if choice.experts == 1:
         return shared

@@ -55,7 +55,8 @@ def _judge(data: TrainingSet, later: pl.DataFrame, choice: Choice) -> pl.DataFra
 
 
 def _validation(later: pl.DataFrame, choice: Choice, tried: list[Trial]) -> Validation:
-    defaulted, chance, expected = (later[name].to_numpy() for name in ("default_chance", "pd", "expected"))
+    defaulted, expected = later["default_chance"].to_numpy(), later["expected"].to_numpy()
+    chance, rate = metrics.among_equals(later, "pd"), metrics.among_equals(later, "interest_rate")
     good, bad = metrics.roc(defaulted, chance)
     points = np.linspace(0, good.size - 1, 101).astype(int)
     area = metrics.auc(defaulted, chance)
@@ -68,7 +69,7 @@ def _validation(later: pl.DataFrame, choice: Choice, tried: list[Trial]) -> Vali
         "loans": later.height,
         "auc": _rounded(area),
         "auc_error": _rounded(metrics.auc_error(area, defaulted.sum(), (1 - defaulted).sum())),
-        "rate_auc": _rounded(metrics.auc(defaulted, later["interest_rate"].to_numpy())),
+        "rate_auc": _rounded(metrics.auc(defaulted, rate)),
         "ks": _rounded(np.max(bad - good)),
         "brier": _rounded(metrics.brier(defaulted, expected)),
         "log_loss": _rounded(later["loss"].to_numpy().mean()),

@@ -18,7 +18,10 @@ from lendfolio.valuation.card import Card
 
 def _from_format_1(state: Content) -> Content:
     design = state["model"]["design"]
-    design["baseline"] = design.pop("clock")
+    # Its calendar moved by the quarter throughout, with a spread of 0.25 that was not estimated.
+    design["baseline"] = {"drift": 0.25 / 3**0.5, "noise": 0.0, "recent_months": 0, "memory": 0.95} | design.pop(
+        "clock"
+    )
     _learn_claimed_verifiable(state["model"])
     if card := state["card"]:
         card["correction"] = None

@@ -8,6 +8,7 @@ import pytest
 from lendfolio import Bundle
 from lendfolio.loans import observe
 from lendfolio.monitoring import drift, judge, performance
+from lendfolio.reading import read_loans
 from lendfolio.simulator import Marketplace, Shock
 
 CUT_OFF = date(2024, 4, 1)
@@ -67,3 +68,23 @@ def test_the_psi_is_the_textbook_one():
     before, now = (pl.DataFrame({"grade": ["A"] * a + ["B"] * (1000 - a)}) for a in (500, 700))
     (column,) = drift(before, now)["columns"]
     assert column["psi"] == pytest.approx(0.2 * math.log(0.7 / 0.5) - 0.2 * math.log(0.3 / 0.5), abs=1e-4)
+
+
+def test_the_gate_refuses_a_model_that_ranks_no_better_than_chance(quick):
+    book = STEADY.book(date(2031, 1, 1)).filter(term_months=36)
+    ended = ("issue_date", "status", "last_payment_date", "paid", "recoveries", "collection_fees", "amount")
+    shuffled = book.sample(fraction=1, shuffle=True, seed=0).with_columns(book.select(ended))
+    verdict = judge(Bundle.fit(shuffled, model=quick), None, observe(shuffled))
+    assert not verdict.promote
+    assert "no better than chance" in verdict.reason
+
+
+def test_the_gate_refuses_a_model_that_the_interest_rate_clearly_beats(champion):
+    later = champion.card["validation"] | {"auc": 0.65, "auc_error": 0.03, "rate_auc": 0.79}
+    verdict = judge(replace(champion, card=champion.card | {"validation": later}), None, observe(STEADY.book(CUT_OFF)))
+    assert (verdict.promote, "the interest rate alone has 0.79" in verdict.reason) == (False, True)
+
+
+def test_on_prospers_loans_the_model_ranks_about_as_well_as_the_rate(real_data):
+    later = Bundle.fit(read_loans(real_data / "prosper/loans_sample.csv.gz").loans).card["validation"]
+    assert later["auc"] > later["rate_auc"] - later["auc_error"]
