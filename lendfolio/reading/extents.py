@@ -11,9 +11,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from string import ascii_uppercase, digits
-from typing import Any
+from typing import IO, Any
 from xml.parsers import expat
 
+from lendfolio.reading import limits
+from lendfolio.reading.plain_tabs import plain_tab
 from lendfolio.reading.spelling import CURRENCY
 
 Attributes = dict[str, str]
@@ -60,8 +62,21 @@ def xlsx_extents(workbook: zipfile.ZipFile) -> dict[str, Extent]:
         if tab.get("state", "visible") == "visible":
             target = targets[tab["id"]]
             member = posixpath.normpath(target if target.startswith("xl/") else posixpath.join("xl", target))
-            extents[tab["name"]] = _XlsxTab(currencies).measured(workbook, member.lstrip("/"))
+            extents[tab["name"]] = _xlsx_extent(workbook, member.lstrip("/"), currencies)
     return extents
+
+
+def _xlsx_extent(workbook: zipfile.ZipFile, member: str, currencies: dict[str, str]) -> Extent:
+    """Parsing takes several times as long as loading, so a tab is parsed only if it may be at fault."""
+    if len(set(currencies.values())) < 2:
+        with _opened(workbook, member) as file:
+            tab = plain_tab(file)
+        if tab:
+            extent = Extent()
+            extent.add(tab.last_row, _column_number(tab.last_column), tab.filled)
+            if extent.span <= min(limits.SPARSENESS * extent.filled, limits.WORKBOOK_CELLS):
+                return extent
+    return _XlsxTab(currencies).measured(workbook, member)
 
 
 def ods_extents(workbook: zipfile.ZipFile) -> dict[str, Extent]:
@@ -166,10 +181,14 @@ def _parse(workbook: zipfile.ZipFile, member: str, parser: Any, start: Callable[
         raise ValueError("it has a DOCTYPE, whose entities are never expanded")
 
     parser.StartElementHandler, parser.StartDoctypeDeclHandler = start, refuse_doctype
-    with workbook.open({name.lower(): name for name in workbook.namelist()}[member.lower()]) as file:
+    with _opened(workbook, member) as file:
         while block := file.read(2**20):
             parser.Parse(block, False)
         parser.Parse(b"", True)
+
+
+def _opened(workbook: zipfile.ZipFile, member: str) -> IO[bytes]:
+    return workbook.open({name.lower(): name for name in workbook.namelist()}[member.lower()])
 
 
 @lru_cache(2**8)

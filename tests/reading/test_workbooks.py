@@ -5,9 +5,11 @@ import zipfile
 import polars as pl
 import pytest
 import xlsxwriter
+from xlsxwriter.utility import xl_col_to_name
 
 from lendfolio.errors import InputError
 from lendfolio.reading import read_table
+from lendfolio.reading.plain_tabs import plain_tab
 
 HOLDINGS = {"loan_id": pl.String, "amount": pl.Float64}
 LISTING = ["loan_id", "amount", "term_months", "interest_rate", "available", "remark"]
@@ -122,3 +124,16 @@ def test_currencies_that_only_the_formats_show_may_not_be_mixed(read, formats):
 @pytest.mark.parametrize("formats", [("0 [$€-407]", "0 [$EUR]"), ("0 [$€-407]", "[$-409]0"), ("$0", "0 _€")])
 def test_one_currency_may_have_several_formats(read, formats):
     assert read(amounts_formatted(*formats)).loans["amount"].to_list() == [1500.125] * 2
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1, 2), (9, 26), (10, 27), (209, 53)])
+def test_a_plain_tab_is_proved_to_lie_within_its_declared_size(monkeypatch, rows, columns):
+    monkeypatch.setattr("lendfolio.reading.plain_tabs.BLOCK_BYTES", 500)
+    with xlsxwriter.Workbook(content := io.BytesIO()) as tabs:
+        tab = tabs.add_worksheet()
+        for row in range(rows):
+            tab.write_row(row, 0, range(columns))
+    xml = zipfile.ZipFile(content).read("xl/worksheets/sheet1.xml")
+    assert plain_tab(io.BytesIO(xml)) == (rows, xl_col_to_name(columns - 1), rows * columns)
+    for outside in (f"A{rows + 1}", f"{xl_col_to_name(columns)}1"):
+        assert plain_tab(io.BytesIO(xml.replace(b'<c r="B1"', f'<c r="{outside}"'.encode()))) is None
