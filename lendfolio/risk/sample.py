@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import bdtr
+from scipy.special import bdtr, pdtr
 
 from lendfolio.errors import ModelError
 from lendfolio.loans import observe, restrict
@@ -16,6 +16,7 @@ MIN_LOANS, MIN_DEFAULTS = 100, 10
 RECENT = 3  # months
 LEAST_SURVIVAL = 0.375  # over those months: in no whole book do more than 28% of the running loans end each month
 SIGNIFICANCE = 0.001
+SLIPS = 2  # rows with a wrong date or status, which must not hide a filter
 WHOLE_BOOK = "Export the book whole: running, repaid and defaulted loans alike, with no condition on how they ended."
 
 CURRENT = pl.col("status") == "current"  # a filtered book may keep its late loans, as bad ones
@@ -44,11 +45,9 @@ def corrected(loans: pl.DataFrame, lag: int) -> Sample:
     if (ending := _last_month(loans)) is None:
         return Sample(loans)
     is_certain = _lacks_running_loans(loans, ending, lag)
-    if not is_certain and loans.select(CURRENT.any()).item():
+    if not is_certain and not _young_loans_are_missing(loans, ending, lag):
         return Sample(loans)
     kept = _matured(loans, ending, lag)
-    if not is_certain and _would_still_run(loans, kept, ending) < -np.log(SIGNIFICANCE):
-        return Sample(loans)
     defaults = kept.select(DEFAULTED.sum()).item()
     if kept.height >= MIN_LOANS and defaults >= MIN_DEFAULTS:
         return Sample(
@@ -91,8 +90,8 @@ def require_evidence(book: pl.DataFrame) -> None:
 
 
 def _last_month(loans: pl.DataFrame) -> int | None:
-    """In which any loan was issued or paid. A filtered book ends there, whatever snapshot date is stated."""
-    return loans.lazy().filter(~LISTED).select(LAST_PAID_MONTH.max()).collect().item()
+    """In which loans were issued or paid. A filtered book ends there, whatever snapshot date is stated."""
+    return loans.lazy().filter(~LISTED).select(LAST_PAID_MONTH.top_k(SLIPS + 1).min()).collect().item()
 
 
 def _matured(loans: pl.DataFrame, ending: int, lag: int) -> pl.DataFrame:
@@ -101,13 +100,34 @@ def _matured(loans: pl.DataFrame, ending: int, lag: int) -> pl.DataFrame:
 
 def _lacks_running_loans(loans: pl.DataFrame, ending: int, lag: int) -> bool:
     """Loans that have just ended early were running with many others. Are too few of those there?"""
-    closed_in = LAST_PAID_MONTH + lag * DEFAULTED.cast(pl.Int32)
+    is_closed, closed_in = REPAID | DEFAULTED, LAST_PAID_MONTH + lag * DEFAULTED.cast(pl.Int32)
     within_term = loans.lazy().filter(month("issue_date") + pl.col("term_months") > ending)
     counts = within_term.select(
-        running=CURRENT.sum(), ended=((REPAID | DEFAULTED) & (closed_in > ending - RECENT)).sum()
+        running=CURRENT.sum(),
+        just_ended=(is_closed & (closed_in > ending - RECENT)).sum(),
+        ended_this_year=(is_closed & (closed_in > ending - 12)).sum(),
+        life=(closed_in - month("issue_date")).filter(is_closed).mean(),
     )
-    running, ended = counts.collect().row(0)
-    return bool(bdtr(running, running + ended, LEAST_SURVIVAL) < SIGNIFICANCE)
+    running, just_ended, ended_this_year, life = counts.collect().row(0)
+    if bdtr(running, running + just_ended, LEAST_SURVIVAL) < SIGNIFICANCE:
+        return True
+    # A small book of long loans has few endings in any quarter. Had it run off, even at twice the pace of those that
+    # closed, its last year would have had fewer.
+    survival = np.exp(-2 * 12 / max(life or 0, 1))
+    return bool(running <= SLIPS and bdtr(running + SLIPS, running + ended_this_year, survival) < SIGNIFICANCE)
+
+
+def _young_loans_are_missing(loans: pl.DataFrame, ending: int, lag: int) -> bool:
+    """Do the matured vintages show that the younger ones should have more running loans, or more defaults?"""
+    loans = loans.select("issue_date", "term_months", "status", "last_payment_date").filter(~LISTED)
+    matured = _matured(loans, ending, lag)
+    running = loans.select(CURRENT.sum()).item()
+    if running > SLIPS or matured.is_empty():
+        return False
+    # Short loans are repaid months before their defaults are charged off, so there the filter takes out defaults.
+    bad, bad_matured = (each.select((~REPAID).sum()).item() for each in (loans, matured))
+    chance_of_so_few = bdtr(bad - bad_matured, loans.height - matured.height, bad_matured / matured.height / 2)
+    return bool(min(pdtr(running, _would_still_run(loans, matured, ending)), chance_of_so_few) < SIGNIFICANCE)
 
 
 def _would_still_run(loans: pl.DataFrame, matured: pl.DataFrame, ending: int) -> float:

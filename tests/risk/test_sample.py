@@ -123,3 +123,44 @@ def test_no_whole_book_is_stopped(kind, seed):
 def test_a_small_book_of_closed_loans_is_recognised_by_its_matured_vintages():
     loans = Marketplace(loans=260, months=150, listings=0).book().filter(~RUNNING)
     assert "only closed loans" in learning_sample(loans, USUAL).correction
+
+
+def test_a_loan_left_running_does_not_hide_the_filter():
+    loans = Marketplace(loans=260, months=150, listings=0).book()
+    loans = pl.concat([loans.filter(~RUNNING), loans.filter(status="current").tail(1)])
+    assert "only closed loans" in learning_sample(loans, USUAL).correction
+
+
+def test_a_mistyped_payment_does_not_hide_the_filter():
+    loans = Marketplace(months=18, listings=0).book().filter(~RUNNING).with_columns(snapshot_date=date(2026, 1, 1))
+    mistyped = pl.concat([loans.head(-1), loans.tail(1).with_columns(last_payment_date=date(2025, 12, 1))])
+    with pytest.raises(ModelError, match="only closed loans"):
+        learning_sample(mistyped, USUAL)
+
+
+def level_book(loans, term, vintages, default, prepay):
+    """With level monthly hazards. The `vintages` are ages in months."""
+    rng, now = np.random.default_rng(0), month_of(date(2024, 12, 1))
+    age, stops = rng.choice(vintages, loans), rng.geometric(default, loans)
+    repays = np.minimum(rng.geometric(prepay, loans), term)
+    ended = np.minimum(stops - 1, repays)
+    states = [(stops > repays) & (age >= repays), (stops <= repays) & (age >= stops + 4), age >= stops]
+    return pl.DataFrame(
+        {
+            "issue_date": list(map(first_day, now - age)),
+            "last_payment_date": list(map(first_day, now - age + np.minimum(age, ended))),
+            "status": np.select(states, ["repaid", "defaulted", "late"], "current"),
+        }
+    ).with_columns(term_months=term, snapshot_date=first_day(now), recoveries=0.0, days_late=pl.lit(None, pl.Int32))
+
+
+def test_a_small_book_of_long_closed_loans_is_stopped():
+    loans = level_book(600, 120, range(40, 50), default=0.002, prepay=0.01)
+    assert learning_sample(loans, USUAL).correction is None
+    with pytest.raises(ModelError, match="only closed loans"):
+        learning_sample(loans.filter(~RUNNING), USUAL)
+
+
+def test_closed_loans_of_one_month_keep_their_share_of_defaults():
+    loans = level_book(10_000, 1, range(10), default=0.08, prepay=0.01).filter(~RUNNING)
+    assert learning_sample(loans, USUAL).book["default_chance"].mean() == pytest.approx(0.08, abs=0.01)
