@@ -32,6 +32,7 @@ def within_bands(loans: pl.DataFrame, paying_date: date | None) -> pl.DataFrame:
     now = pl.lit(month_of(paying_date)) if paying_date else month("snapshot_date")
     missed = now - LAST_PAID_MONTH
     placed = (30 * (missed - 1) + 1).clip("days_late", "band_end").cast(pl.Int32)
+    is_undated = pl.col("last_payment_date").is_null() & (pl.col("paid").fill_null(0) > 0)
     return loans.with_columns(
-        days_late=pl.coalesce(pl.when(pl.col("band_end").is_not_null()).then(placed), "days_late")
+        days_late=pl.coalesce(pl.when(pl.col("band_end").is_not_null(), ~is_undated).then(placed), "days_late")
     )

@@ -12,7 +12,7 @@ from lendfolio.reading.cells import holds_numbers
 from lendfolio.reading.guesses import UNKNOWN, USUAL_NAMES, Guesses, guess
 from lendfolio.reading.listing_layouts import MARKS
 from lendfolio.reading.mapping import BUILT_IN, FIELDS, REQUIRED, Mapping, platform_mapping
-from lendfolio.reading.needs import ASSUMPTIONS, SHOW_SNAPSHOT, assumptions_for, how_to_state
+from lendfolio.reading.needs import ASSUMPTIONS, assumptions_for, how_to_date, how_to_state
 from lendfolio.reading.recognition import ALIKE, shared_names
 from lendfolio.reading.sheet import Sheet, key
 from lendfolio.reading.statuses import USUAL_STATUSES, spellings_in, unknown_statuses, usual_meaning
@@ -131,9 +131,7 @@ def _hidden_defaults(sheet: Sheet, sample: pl.DataFrame) -> _Part:
 def _outcomes(given: Collection[str], may_default: bool, settings: DataSettings) -> _Part:
     names = assumptions_for(given) if may_default else []
     lines = [f"  # {name}: {ASSUMPTIONS[name].example}  # {UNKNOWN}: {ASSUMPTIONS[name].meaning}" for name in names]
-    needed = list(map(how_to_state, names))
-    if not set(SHOW_SNAPSHOT) & set(given) and not settings.snapshot_date:
-        needed.append(f"name a column for {' or '.join(SHOW_SNAPSHOT)}, or give --snapshot-date")
+    needed = [*map(how_to_state, names), *how_to_date(given, settings.snapshot_date)]
     return _Part(["assume:", *lines] if lines else [], needed)
 
 

@@ -27,7 +27,7 @@ def draft_for(paths: Sequence[Path], settings: DataSettings) -> Draft:
 
     def is_known(path: Path) -> bool:
         try:
-            return bool(recognise(path, None, settings.encoding))
+            return bool(recognise(path, None, settings))
         except InputError:
             return False
 

@@ -9,6 +9,7 @@ import polars as pl
 from lendfolio.errors import InputError, SettingsError
 from lendfolio.reading.arrears import within_bands
 from lendfolio.reading.endings import Endings
+from lendfolio.reading.gaps import unfilled_columns
 from lendfolio.reading.installments import with_contract_installments
 from lendfolio.reading.mapping import load_mapping
 from lendfolio.reading.needs import check_needs
@@ -114,8 +115,10 @@ class _Table:
         if self.translation.generates_ids:
             self.notes.append(f"{self.name} has no ids, so they are made from what was known at listing.")
         if self.kind == "book":
+            if self.survey.has_blank_payments:
+                self.given -= unfilled_columns((batch.loans for batch in self.batches()), self.snapshot)
             batches = (batch.loans for batch in self.batches())
-            self.notes += check_needs(self.translation, batches, self.snapshot is not None)
+            self.notes += check_needs(self.translation, self.given, batches, self.snapshot is not None)
         if not self.survey.readable_rows:
             return
         if self.kind == "book":
@@ -153,7 +156,9 @@ class _Table:
         snapshot = pl.lit(self.snapshot, pl.Date)
         is_stray = pl.col("snapshot_date").dt.month_start() > snapshot
         stray = pl.when(is_stray).then(pl.lit("the snapshot date is after that of the rest of the file"))
-        return loans.with_columns(pl.col("snapshot_date").fill_null(snapshot), reason=pl.coalesce("reason", stray))
+        # A row that is only days ahead would pass for a newer tape.
+        day = pl.min_horizontal("snapshot_date", snapshot)
+        return loans.with_columns(snapshot_date=day, reason=pl.coalesce("reason", stray))
 
     def _without_repeats(self, loans: pl.DataFrame, skipped: pl.DataFrame) -> Translated:
         if self.repeats.is_empty():
@@ -174,7 +179,7 @@ def _tables(paths: Iterable[Path], mapping: Path | None, settings: DataSettings,
     own = load_mapping(Path(mapping)) if mapping else None
     tables, seen = [], Counter[str]()
     for path in sorted(set(map(Path, paths))):
-        found, notes = recognise(path, own, settings.encoding)
+        found, notes = recognise(path, own, settings)
         for sheet, fitting in found:
             seen[sheet.name] += 1
             if seen[sheet.name] > 1:

@@ -44,9 +44,18 @@ def how_to_state(name: str) -> str:
     return f"state assume.{name}, {meaning}, or map a column for {' or '.join(shown_by)}"
 
 
-def check_needs(translation: Translation, batches: Iterable[pl.DataFrame], has_snapshot: bool) -> list[str]:
+def how_to_date(given: Collection[str], stated: date | None) -> list[str]:
+    """What a book with these columns must do to have a snapshot date, if anything."""
+    if stated or set(SHOW_SNAPSHOT) & set(given):
+        return []
+    return [f"name a column for {' or '.join(SHOW_SNAPSHOT)}, or give --snapshot-date"]
+
+
+def check_needs(
+    translation: Translation, given: set[str], batches: Iterable[pl.DataFrame], has_snapshot: bool
+) -> list[str]:
     """Notes on what is derived for a book. Refuses one whose returns would be a guess, with all that it lacks."""
-    mapping, given = translation.mapping, set(translation.sources)
+    mapping = translation.mapping
     if has_snapshot and {"paid", "last_payment_date", "recoveries"} <= given:
         return []
     seen = pl.concat(loans.select("status", "issue_date", "reason").unique() for loans in batches)
@@ -77,6 +86,9 @@ def _all_lacking(
             f"or, with your own date in place of the newest loan's, as --snapshot-date {undated_since}"
         )
     lines += [f"- {how_to_state(name)}" for name in assumptions]
+    unfilled = {column for name in assumptions for column in ASSUMPTIONS[name].shown_by} & translation.sources.keys()
+    if unfilled:
+        lines.append(f"The file leaves {' and '.join(sorted(unfilled))} blank for loans that must have paid.")
     if assumptions:
         written = translation.mapping.written
         assume = written.get("assume", {}) | {name: ASSUMPTIONS[name].example for name in assumptions}

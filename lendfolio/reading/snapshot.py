@@ -1,6 +1,7 @@
 """When a file was taken, judged by the dates in it, of which a few may be slips."""
 
 from collections import Counter
+from collections.abc import Callable
 from datetime import date, timedelta
 from itertools import accumulate, pairwise
 
@@ -23,15 +24,15 @@ def before_silence(days: Counter[date], usual: date, silence: timedelta) -> date
     return max(days)
 
 
-def before_strays(days: Counter[date]) -> date:
-    """The last day, or the last of a busy month that hardly any rows follow."""
-    months, later = Counter[int](), days.total()
+def before_strays(days: Counter[date], period_of: Callable[[date], int] = month_of) -> date:
+    """The last day, or the last of a busy period that hardly any rows follow."""
+    periods, later = Counter[int](), days.total()
     for day, rows in days.items():
-        months[month_of(day)] += rows
-    for month, rows in sorted(months.items()):
+        periods[period_of(day)] += rows
+    for period, rows in sorted(periods.items()):
         later -= rows
         if rows >= BUSY_MONTH and later <= max(1, STRAY_SHARE * rows):
-            return max(day for day in days if month_of(day) == month)
+            return max(day for day in days if period_of(day) == period)
     return max(days)
 
 

@@ -25,7 +25,7 @@ class Survey:
 
     def __init__(self, translation: Translation, batches: Iterable[pl.DataFrame]) -> None:
         self.translation = translation
-        self.readable_rows, self.has_activity = 0, False
+        self.readable_rows, self.has_activity, self.has_blank_payments = 0, False, False
         self.stated_dates = Counter[date]()
         self._statuses: set[str] = set()
         self._days_seen, self._days_of_open_loans = Counter[date](), Counter[date]()
@@ -48,6 +48,7 @@ class Survey:
             open=pl.when(LISTED).then(pl.coalesce(ACTIVITY, START)).when(pl.col("status") == "current").then(ACTIVITY),
         ).filter(pl.col("reason").is_null())
         self.readable_rows += days.height
+        self.has_blank_payments |= loans["paid"].has_nulls()
         self.has_activity |= days["active"].count() > 0
         self._days_seen.update(dict(days["seen"].drop_nulls().value_counts().rows()))
         self._days_of_open_loans.update(dict(days["open"].drop_nulls().value_counts().rows()))
@@ -64,7 +65,7 @@ class Survey:
         if taken_on := self.translation.sheet.taken_on:
             return self.translation.cells.dates(pl.Series([str(taken_on)])).values.item()
         if self.stated_dates:
-            return before_strays(self.stated_dates) if self.kind == "book" else max(self.stated_dates)
+            return min(before_strays(self.stated_dates), before_strays(self.stated_dates, date.toordinal))
         # The newest loan was seen too, but issue dates alone say nothing of how long loans were watched.
         if self.kind == "book" and not self.has_activity:
             return None

@@ -6,6 +6,7 @@ import polars as pl
 
 from lendfolio.errors import InputError
 from lendfolio.loans.timeline import LISTED, RUNNING
+from lendfolio.reading.downloads import on_offer
 from lendfolio.reading.result import Reading
 from lendfolio.reading.sheet import quoted
 from lendfolio.reading.summary import Changes, SkippedLine, Tape
@@ -21,12 +22,13 @@ def merge(reading: Reading, settings: DataSettings) -> Reading:
     loans = reading.loans
     if len(reading.summary["files"]) == 1 and loans["snapshot_date"].n_unique() <= 1:
         return _with_tapes(reading, [])
-    rows = loans.select("loan_id", "source_file", "snapshot_date", "available", *STATE).with_row_index("at")
+    rows = loans.select("loan_id", "source_file", "snapshot_date", "issue_date", "available", *STATE)
+    rows = rows.with_row_index("at")
     issued = rows.filter(~LISTED).sort("snapshot_date", maintain_order=True)
     _check_files_without_ids(loans)
     tapes, notes = _history(issued, reading, settings)
     issued = issued.unique("loan_id", keep="last")
-    offered = _on_offer(rows.filter(LISTED), reading).join(issued, on="loan_id", how="anti")
+    offered = on_offer(rows.filter(LISTED), reading.summary["files"]).join(issued, on="loan_id", how="anti")
     kept = pl.col("at").is_in(pl.concat([issued["at"], offered["at"]]).implode())
     superseded = rows.filter(~kept).group_by("source_file", maintain_order=True).len()
     skipped: list[SkippedLine] = [
@@ -45,17 +47,6 @@ def _with_tapes(reading: Reading, tapes: list[Tape]) -> Reading:
     for change in ("new", "closed", "reopened", "vanished"):
         summary[change] = last[change]
     return replace(reading, summary=summary)
-
-
-def _on_offer(listings: pl.DataFrame, reading: Reading) -> pl.DataFrame:
-    """Those of the newest download. Of two on one day, the later has less left of each listing."""
-    downloads = [file for file in reading.summary["files"] if file["kind"] == "listings"]
-    if listings["snapshot_date"].has_nulls() and len(downloads) > 1:
-        name = listings.filter(pl.col("snapshot_date").is_null())["source_file"][0]
-        raise InputError(f"{name} has no dates, so the newest listings cannot be told. Keep only the newest file.")
-    if newest := max(filter(None, (file["snapshot_date"] for file in downloads)), default=None):
-        listings = listings.filter(pl.col("snapshot_date").cast(pl.String) >= newest)
-    return listings.sort("available", "snapshot_date", maintain_order=True).unique("loan_id", keep="first")
 
 
 def _check_files_without_ids(loans: pl.DataFrame) -> None:

@@ -74,3 +74,14 @@ def test_every_column_that_a_file_lacks_is_named_at_once(refusal):
 def test_the_notes_say_when_the_assumptions_serve(remedied):
     notes = pl.Series(remedied(ENDED).summary["notes"])
     assert notes.str.contains("Only where they cannot show it, 50% of repaid .* after 40% of the term").any()
+
+
+def test_a_misspelt_column_and_a_missing_snapshot_date_come_in_one_message(refusal):
+    misspelt = NEW.replace("loan_amnt", "Lent")
+    assert re.search("lacks 'loan_amnt'.*--snapshot-date", refusal(misspelt, OWN))
+    assert "--snapshot-date" not in refusal(misspelt, OWN, snapshot_date=date(2019, 4, 1))
+
+
+def test_bare_years_are_named_beside_a_missing_column(book, refusal):
+    years = book.with_columns(list_d=pl.col("issue_d").str.slice(4)).drop("issue_d")
+    assert re.search("(?s)lacks 'issue_d'.*Years are too coarse", refusal(years))

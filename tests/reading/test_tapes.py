@@ -100,3 +100,37 @@ def test_only_the_newest_listings_are_on_offer(listings, loans_of, save):
     stale = listings.with_columns(list_d=pl.lit("2024-11-02"))
     loans = loans_of([save(listings.head(10), "a.csv"), save(stale, "b.csv")])
     assert_frame_equal(loans, loans_of(listings.head(10)))
+
+
+def download(prefix, day, last_day=None, **columns):
+    """Forty listings, of which one may have a date of its own."""
+    rows = {"loan_id": [f"{prefix}{at}" for at in range(40)], "issue_date": [day] * 39 + [last_day or day]}
+    return pl.DataFrame(rows).with_columns(amount=900, term_months=36, interest_rate=0.1, **columns)
+
+
+@pytest.mark.parametrize("slip", ["2025-01-22", "2025-03-02", "2025-04-01"])
+def test_one_mistyped_date_does_not_make_old_listings_the_newest(loans_of, save, slip):
+    paths = [save(download("old", "2025-01-02", slip), "a.csv"), save(download("new", "2025-01-20"), "b.csv")]
+    assert loans_of(paths)["loan_id"].to_list() == [f"new{at}" for at in range(40)]
+
+
+def test_what_is_left_of_shared_listings_settles_a_doubt_or_reading_stops(loans_of, save):
+    def downloads(prefix, left):
+        one = download("n", "2025-01-02", "2025-01-06", available=left)
+        return [save(one, "a.csv"), save(download(prefix, "2025-01-04", available=500), "b.csv")]
+
+    assert set(loans_of(downloads("n", 100))["available"]) == {100}
+    assert set(loans_of(downloads("n", 800))["available"]) == {500}
+    with pytest.raises(InputError, match="Keep only the newest file"):
+        loans_of(downloads("other", 100))
+
+
+@pytest.mark.parametrize(("slip", "kept"), [("2025-01-23", 40), ("2025-03-20", 39)])
+def test_one_mistyped_snapshot_date_does_not_withdraw_the_other_listings(loans_of, edited, slip, kept):
+    listings = download("n", "2025-01-19", snapshot_date=pl.lit("2025-01-20"))
+    assert loans_of(edited(listings, 3, snapshot_date=slip)).height == kept
+
+
+def test_a_snapshot_date_that_is_days_ahead_is_no_newer_tape(june, clean, loans_of, save, edited, running):
+    slipped = edited(clean.cast(pl.String), running, snapshot_date="2024-12-11")
+    assert loans_of([save(june, "a.csv"), save(slipped, "b.csv")])["snapshot_date"].unique().to_list() == [DECEMBER]

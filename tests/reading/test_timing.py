@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from lendfolio import Bundle
-from lendfolio.errors import ModelError, SettingsError
+from lendfolio.errors import InputError, ModelError, SettingsError
 from lendfolio.loans import observe
 from lendfolio.loans.timeline import RUNNING
 from lendfolio.simulator import Marketplace, as_lending_club
@@ -99,3 +99,29 @@ def test_tapes_without_payments_are_not_said_to_have_paid_less(read, save):
     stated = ("loan_id", "issue_date", "amount", "term_months", "interest_rate", "status", "snapshot_date")
     tapes = [save(market.book(day).select(stated), f"{day}.csv") for day in (date(2024, 6, 1), market.end)]
     assert read(tapes, {"columns": {name: name for name in stated}, "assume": ASSUMED["assume"]}).loans.height == 400
+
+
+@pytest.mark.parametrize(
+    "blank",
+    [pl.lit(True), pl.int_range(pl.len()) % 2 == 0, pl.col("loan_status") == "Charged Off"],
+    ids=["all", "half", "defaults"],
+)
+def test_dates_left_blank_do_not_mean_that_nobody_paid(live, loans_of, blank):
+    book = live.with_columns(pl.when(~blank).then("last_pymnt_d")).drop("total_pymnt")
+    with pytest.raises(InputError, match="leaves last_payment_date blank"):
+        loans_of(book, snapshot_date=MARKET.end)
+    ours, true = observe(loans_of(book, ASSUMED, snapshot_date=MARKET.end)), observe(loans_of(live))
+    for status in ("current", "repaid", "defaulted"):
+        drawn, paid = (loans.filter(status=status)["months_paid"].mean() for loans in (ours, true))
+        assert drawn == pytest.approx(paid, abs=2.5)
+
+
+def test_empty_columns_of_payments_are_as_good_as_absent(live, loans_of):
+    emptied = live.with_columns(**dict.fromkeys(PAYMENTS[:-1]))
+    empty, absent = (loans_of(book, ASSUMED, snapshot_date=MARKET.end) for book in (emptied, live.drop(PAYMENTS[:-1])))
+    assert empty.equals(absent)
+
+
+def test_a_late_loan_that_has_paid_on_an_unknown_date_stays_at_the_start_of_its_band(live, loans_of, edited):
+    at = (live["loan_status"] == "Late (31-120 days)").arg_true()[0]
+    assert loans_of(edited(live, at, last_pymnt_d=None))["days_late"][at] == 31
