@@ -111,7 +111,7 @@ class _Table:
         self.given = set(self.translation.sources)
         self.endings: Endings | None = None
         if "odd_installments" not in self.settings.accept:
-            self.survey.check_installments()
+            self.survey.installments.check(self.name)
         if self.translation.generates_ids:
             self.notes.append(f"{self.name} has no ids, so they are made from what was known at listing.")
         if self.kind == "book":
@@ -148,8 +148,7 @@ class _Table:
         loans = loans.filter(pl.col("reason").is_null()) if quarantine.height else loans
         if "last_payment_date" in self.given:
             loans = within_bands(loans, self.survey.paying_date())
-        if self.survey.installments_fit:
-            loans = with_contract_installments(loans)
+        loans = with_contract_installments(loans)
         return in_order(completed(loans, self.given, self.mapping.assume, self.endings)), quarantine, skipped
 
     def _dated(self, loans: pl.DataFrame) -> pl.DataFrame:

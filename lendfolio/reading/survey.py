@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable
 from datetime import date
-from statistics import median
 
 import numpy as np
 import polars as pl
 
-from lendfolio.errors import InputError
 from lendfolio.loans.timeline import LISTED, month_of
-from lendfolio.reading.outcomes import scheduled_installment
+from lendfolio.reading.installments import StatedInstallments
 from lendfolio.reading.snapshot import CLOSED_SILENCE, OPEN_SILENCE, before_silence, before_strays, median_day
 from lendfolio.reading.translation import Translation
 
@@ -29,7 +27,7 @@ class Survey:
         self.stated_dates = Counter[date]()
         self._statuses: set[str] = set()
         self._days_seen, self._days_of_open_loans = Counter[date](), Counter[date]()
-        self._installments: list[float] = []
+        self.installments = StatedInstallments()
         hashes = bytearray()
         for loans in batches:
             self._add(loans)
@@ -52,9 +50,7 @@ class Survey:
         self.has_activity |= days["active"].count() > 0
         self._days_seen.update(dict(days["seen"].drop_nulls().value_counts().rows()))
         self._days_of_open_loans.update(dict(days["open"].drop_nulls().value_counts().rows()))
-        if "installment" in loans:
-            some = loans.head(2_000)
-            self._installments += [(some["installment"] / scheduled_installment(some)).median()]  # type: ignore[list-item]
+        self.installments.add(loans)
 
     @property
     def kind(self) -> str:
@@ -101,21 +97,3 @@ class Survey:
             first=pl.col("source_row").first().over("loan"),
             differ=pl.col("content").n_unique().over("loan") > 1,
         )
-
-    @property
-    def _installment_ratio(self) -> float:
-        return median([ratio for ratio in self._installments if ratio] or [1])
-
-    @property
-    def installments_fit(self) -> bool:
-        return 0.8 < self._installment_ratio < 1.25
-
-    def check_installments(self) -> None:
-        """A wrong unit in the amount, the rate or the term shows in the monthly payment."""
-        ratio = self._installment_ratio
-        if not self.installments_fit:
-            raise InputError(
-                f"{self.translation.sheet.name}: installments are typically {ratio:,.2f} times the level monthly "
-                "payment of the amount, rate and term. Check the units of those four columns. If they are right, add "
-                "odd_installments to data.accept (--accept)."
-            )
