@@ -1,7 +1,7 @@
-"""How far behind late loans are, where a status gives only a band such as 31 to 120 days."""
+"""Which loans are late and how far, where a status gives only a band such as 31 to 120 days, or nothing."""
 
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, timedelta
 
 import polars as pl
 
@@ -10,6 +10,8 @@ from lendfolio.reading.cells import Cells
 from lendfolio.reading.sheet import key
 
 NO_END = 36_500  # days, for the last band
+GRACE_DAYS = 15
+MONTH = timedelta(days=31)
 
 
 def with_bands(loans: pl.DataFrame, statuses: pl.Series, starts: Mapping[str, int], cells: Cells) -> pl.DataFrame:
@@ -23,6 +25,16 @@ def with_bands(loans: pl.DataFrame, statuses: pl.Series, starts: Mapping[str, in
     return loans.with_columns(
         pl.col("days_late").fill_null(start), band_end=pl.when(pl.col("days_late").is_null()).then(end)
     )
+
+
+def with_unmarked_arrears(loans: pl.DataFrame, late_before: date | None) -> pl.DataFrame:
+    """Many lenders call a loan active until they write it off. Its days late, or else its last payment, tell."""
+    never_paid = pl.when(pl.col("paid").fill_null(0) <= 0).then(pl.col("issue_date") + MONTH)
+    has_stopped = pl.coalesce("last_payment_date", never_paid) < pl.lit(late_before, pl.Date)
+    is_late = (pl.col("status") == "current") & pl.coalesce(pl.col("days_late") > GRACE_DAYS, has_stopped)
+    if not loans.select(is_late.any()).item():
+        return loans
+    return loans.with_columns(status=pl.when(is_late).then(pl.lit("late")).otherwise("status"))
 
 
 def within_bands(loans: pl.DataFrame, paying_date: date | None) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from lendfolio.errors import InputError, SettingsError
-from lendfolio.reading.arrears import within_bands
+from lendfolio.reading.arrears import with_unmarked_arrears, within_bands
 from lendfolio.reading.endings import Endings
 from lendfolio.reading.gaps import unfilled_columns
 from lendfolio.reading.installments import with_contract_installments
@@ -146,6 +146,7 @@ class _Table:
         loans = self._dated(loans).with_columns(source_file=pl.lit(self.name))
         quarantine = loans.select(list(QUARANTINE)).drop_nulls("reason")
         loans = loans.filter(pl.col("reason").is_null()) if quarantine.height else loans
+        loans = with_unmarked_arrears(loans, self.survey.late_before() if "last_payment_date" in self.given else None)
         if "last_payment_date" in self.given:
             loans = within_bands(loans, self.survey.paying_date())
         loans = with_contract_installments(loans)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from lendfolio.loans.timeline import LISTED, month_of
+from lendfolio.reading.arrears import MONTH
 from lendfolio.reading.installments import StatedInstallments
 from lendfolio.reading.snapshot import CLOSED_SILENCE, OPEN_SILENCE, before_silence, before_strays, median_day
 from lendfolio.reading.translation import Translation
@@ -16,6 +17,7 @@ from lendfolio.reading.translation import Translation
 LOAN = pl.when(pl.col("loan_id").is_not_null()).then(pl.struct("loan_id", "snapshot_date").hash())
 ACTIVITY = pl.max_horizontal("last_payment_date", "closed_date", "activity_date")
 START = pl.coalesce("issue_date", "listed_date")
+MOSTLY = 0.8
 
 
 class Survey:
@@ -81,6 +83,14 @@ class Survey:
     def paying_date(self) -> date | None:
         """When the typical current loan last paid, in a file of one tape."""
         return median_day(self._days_of_open_loans) if self._days_of_open_loans and len(self.stated_dates) < 2 else None
+
+    def late_before(self) -> date | None:
+        """Where no status means late and loans pay monthly, a last payment before this day shows arrears."""
+        if "late" in self._statuses or not (paying := self.paying_date()):
+            return None
+        days = self._days_of_open_loans
+        on_time = sum(rows for day, rows in days.items() if abs(day - paying) <= MONTH)
+        return paying - MONTH if on_time >= MOSTLY * days.total() else None
 
     def repeats(self, batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
         """The rows that share an id: which `copy` each is, the `first` such row, and whether they `differ`."""

@@ -1,5 +1,6 @@
 """The loans to learn from. A book that was filtered by how its loans turned out is corrected, or refused."""
 
+from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -80,12 +81,34 @@ def require_evidence(book: pl.DataFrame) -> None:
     )
     if cause := _missing_outcome(book):
         raise ModelError(f"{cause} {WHOLE_BOOK}")
+    _require_arrears(book)
     if loans < MIN_LOANS or min(defaults, loans - defaults) < MIN_DEFAULTS:
         raise ModelError(
             f"Too little history to learn from: {loans:,} loans have been observed, with {defaults:,} defaults "
             f"({repaid:,} are repaid, and {late:,} are late, which is not yet a default). It takes {MIN_LOANS} loans, "
             f"of which {MIN_DEFAULTS} defaulted and {MIN_DEFAULTS} did not. Add older loans, with any closed ones that "
             "were left out, or widen the history's dates and conditions."
+        )
+
+
+def _require_arrears(book: pl.DataFrame) -> None:
+    """Without its late loans, a live book seems to have had no defaults in its last months."""
+    now = month("observed_until").max()
+    silent_for = (now - LAST_PAID_MONTH).filter(DEFAULTED)
+    figures = book.lazy().select(
+        is_rewound=now < month("snapshot_date").max(),
+        current=CURRENT.sum(),
+        behind=(pl.col("status") == "late").sum() + (silent_for < 4).sum(),
+        expected=silent_for.is_between(6, 11).sum() / 2,  # in three months
+        month=now,
+    )
+    is_rewound, current, behind, expected, last_month = figures.collect().row(0)
+    if not is_rewound and expected >= MIN_DEFAULTS and behind < expected / 10 and current > 10 * expected:
+        raise ModelError(
+            f"The late loans seem to have been removed, or are not marked: at the pace of recent defaults about "
+            f"{expected:,.0f} or more would be behind, and the book has {behind:,}. {WHOLE_BOOK} If the lender does "
+            "not say which loans are late, set history.as_of (--as-of) to "
+            f"{first_day(last_month) - timedelta(days=1)}, which leaves out the months whose defaults are unknown."
         )
 
 

@@ -125,3 +125,11 @@ def test_empty_columns_of_payments_are_as_good_as_absent(live, loans_of):
 def test_a_late_loan_that_has_paid_on_an_unknown_date_stays_at_the_start_of_its_band(live, loans_of, edited):
     at = (live["loan_status"] == "Late (31-120 days)").arg_true()[0]
     assert loans_of(edited(live, at, last_pymnt_d=None))["days_late"][at] == 31
+
+
+@pytest.mark.parametrize(("hidden", "least_behind"), [((), 1), (("days_late",), 2)])
+def test_late_loans_that_are_called_current_are_late(loans_of, hidden, least_behind):
+    true = Marketplace(loans=1500, listings=0).book()
+    found = observe(loans_of(true.with_columns(pl.col("status").replace("late", "current")).drop(hidden)))
+    behind = observe(true)["months_behind"]
+    assert found["months_behind"].equals(behind * (behind >= least_behind))

@@ -164,3 +164,14 @@ def test_a_small_book_of_long_closed_loans_is_stopped():
 def test_closed_loans_of_one_month_keep_their_share_of_defaults():
     loans = level_book(10_000, 1, range(10), default=0.08, prepay=0.01).filter(~RUNNING)
     assert learning_sample(loans, USUAL).book["default_chance"].mean() == pytest.approx(0.08, abs=0.01)
+
+
+def test_a_live_book_without_late_loans_is_stopped_and_the_remedy_works(quick):
+    market = Marketplace(investors=0)
+    loans = market.book().filter(STATUS != "late")
+    with pytest.raises(ModelError, match=r"late loans seem to have been removed.*to 2024-11-30"):
+        Bundle.fit(loans)
+    history = HistorySettings(as_of=date(2024, 11, 30))
+    ours, theirs = (Bundle.fit(book, history=history, model=quick) for book in (loans, market.book()))
+    listings = market.open_listings()
+    assert ours.value(listings)["pd"].mean() == pytest.approx(theirs.value(listings)["pd"].mean(), rel=0.1)
