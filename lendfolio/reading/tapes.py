@@ -9,6 +9,7 @@ from lendfolio.loans.timeline import LISTED, RUNNING
 from lendfolio.reading.downloads import on_offer
 from lendfolio.reading.result import Reading
 from lendfolio.reading.sheet import quoted
+from lendfolio.reading.snapshot import BUSY_MONTH
 from lendfolio.reading.summary import Changes, SkippedLine, Tape
 from lendfolio.reading.translation import FINGERPRINT, GENERATED_ID
 from lendfolio.settings.data import DataSettings
@@ -91,6 +92,8 @@ def _history(issued: pl.DataFrame, reading: Reading, settings: DataSettings) -> 
         covered = pl.col("source_file").is_in(both["source_file"].unique().implode())
         refused = reading.quarantine.filter(pl.col("source_file").is_in(files.implode()))
         vanished = absent.filter(RUNNING, covered).join(refused, on="loan_id", how="anti")
+        if tape.height == 1 and issued["source_file"].is_in(files.implode()).sum() > BUSY_MONTH:
+            vanished = vanished.clear()  # one mistyped date is no tape
         fallen = both.filter(
             is_stated,
             ~pl.lit(files.is_in(derived).any()),

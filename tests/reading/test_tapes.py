@@ -131,6 +131,13 @@ def test_one_mistyped_snapshot_date_does_not_withdraw_the_other_listings(loans_o
     assert loans_of(edited(listings, 3, snapshot_date=slip)).height == kept
 
 
+def test_a_snapshot_date_that_is_behind_makes_no_loans_vanish(june, clean, loans_of, save, edited, running):
+    slipped = edited(
+        clean.cast(pl.String).with_columns(snapshot_date=pl.lit("2024-12-31")), running, snapshot_date="2024-12-13"
+    )
+    assert loans_of([save(june, "a.csv"), save(slipped, "b.csv")]).height == clean.height
+
+
 def test_a_snapshot_date_that_is_days_ahead_is_no_newer_tape(june, clean, loans_of, save, edited, running):
     slipped = edited(clean.cast(pl.String), running, snapshot_date="2024-12-11")
     assert loans_of([save(june, "a.csv"), save(slipped, "b.csv")])["snapshot_date"].unique().to_list() == [DECEMBER]
