@@ -7,8 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from lendfolio.errors import InputError, SettingsError
-from lendfolio.reading.arrears import within_bands
+from lendfolio.reading.arrears import with_unmarked_arrears, within_bands
 from lendfolio.reading.endings import Endings
+from lendfolio.reading.gaps import unfilled_columns
 from lendfolio.reading.installments import with_contract_installments
 from lendfolio.reading.mapping import load_mapping
 from lendfolio.reading.needs import check_needs
@@ -110,12 +111,14 @@ class _Table:
         self.given = set(self.translation.sources)
         self.endings: Endings | None = None
         if "odd_installments" not in self.settings.accept:
-            self.survey.check_installments()
+            self.survey.installments.check(self.name)
         if self.translation.generates_ids:
             self.notes.append(f"{self.name} has no ids, so they are made from what was known at listing.")
         if self.kind == "book":
+            if self.survey.has_blank_payments:
+                self.given -= unfilled_columns((batch.loans for batch in self.batches()), self.snapshot)
             batches = (batch.loans for batch in self.batches())
-            self.notes += check_needs(self.translation, batches, self.snapshot is not None)
+            self.notes += check_needs(self.translation, self.given, batches, self.snapshot is not None)
         if not self.survey.readable_rows:
             return
         if self.kind == "book":
@@ -143,17 +146,19 @@ class _Table:
         loans = self._dated(loans).with_columns(source_file=pl.lit(self.name))
         quarantine = loans.select(list(QUARANTINE)).drop_nulls("reason")
         loans = loans.filter(pl.col("reason").is_null()) if quarantine.height else loans
+        loans = with_unmarked_arrears(loans, self.survey.late_before() if "last_payment_date" in self.given else None)
         if "last_payment_date" in self.given:
             loans = within_bands(loans, self.survey.paying_date())
-        if self.survey.installments_fit:
-            loans = with_contract_installments(loans)
+        loans = with_contract_installments(loans)
         return in_order(completed(loans, self.given, self.mapping.assume, self.endings)), quarantine, skipped
 
     def _dated(self, loans: pl.DataFrame) -> pl.DataFrame:
         snapshot = pl.lit(self.snapshot, pl.Date)
         is_stray = pl.col("snapshot_date").dt.month_start() > snapshot
         stray = pl.when(is_stray).then(pl.lit("the snapshot date is after that of the rest of the file"))
-        return loans.with_columns(pl.col("snapshot_date").fill_null(snapshot), reason=pl.coalesce("reason", stray))
+        # A row that is only days ahead would pass for a newer tape.
+        day = pl.min_horizontal("snapshot_date", snapshot)
+        return loans.with_columns(snapshot_date=day, reason=pl.coalesce("reason", stray))
 
     def _without_repeats(self, loans: pl.DataFrame, skipped: pl.DataFrame) -> Translated:
         if self.repeats.is_empty():
@@ -174,7 +179,7 @@ def _tables(paths: Iterable[Path], mapping: Path | None, settings: DataSettings,
     own = load_mapping(Path(mapping)) if mapping else None
     tables, seen = [], Counter[str]()
     for path in sorted(set(map(Path, paths))):
-        found, notes = recognise(path, own, settings.encoding)
+        found, notes = recognise(path, own, settings)
         for sheet, fitting in found:
             seen[sheet.name] += 1
             if seen[sheet.name] > 1:

@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 from datetime import date
-from statistics import median
 
 import numpy as np
 import polars as pl
 
-from lendfolio.errors import InputError
 from lendfolio.loans.timeline import LISTED, month_of
-from lendfolio.reading.outcomes import scheduled_installment
+from lendfolio.reading.arrears import MONTH
+from lendfolio.reading.installments import StatedInstallments
 from lendfolio.reading.snapshot import CLOSED_SILENCE, OPEN_SILENCE, before_silence, before_strays, median_day
 from lendfolio.reading.translation import Translation
 
@@ -18,6 +17,7 @@ from lendfolio.reading.translation import Translation
 LOAN = pl.when(pl.col("loan_id").is_not_null()).then(pl.struct("loan_id", "snapshot_date").hash())
 ACTIVITY = pl.max_horizontal("last_payment_date", "closed_date", "activity_date")
 START = pl.coalesce("issue_date", "listed_date")
+MOSTLY = 0.8
 
 
 class Survey:
@@ -25,11 +25,11 @@ class Survey:
 
     def __init__(self, translation: Translation, batches: Iterable[pl.DataFrame]) -> None:
         self.translation = translation
-        self.readable_rows, self.has_activity = 0, False
+        self.readable_rows, self.has_activity, self.has_blank_payments = 0, False, False
         self.stated_dates = Counter[date]()
         self._statuses: set[str] = set()
         self._days_seen, self._days_of_open_loans = Counter[date](), Counter[date]()
-        self._installments: list[float] = []
+        self.installments = StatedInstallments()
         hashes = bytearray()
         for loans in batches:
             self._add(loans)
@@ -48,12 +48,11 @@ class Survey:
             open=pl.when(LISTED).then(pl.coalesce(ACTIVITY, START)).when(pl.col("status") == "current").then(ACTIVITY),
         ).filter(pl.col("reason").is_null())
         self.readable_rows += days.height
+        self.has_blank_payments |= loans["paid"].has_nulls()
         self.has_activity |= days["active"].count() > 0
         self._days_seen.update(dict(days["seen"].drop_nulls().value_counts().rows()))
         self._days_of_open_loans.update(dict(days["open"].drop_nulls().value_counts().rows()))
-        if "installment" in loans:
-            some = loans.head(2_000)
-            self._installments += [(some["installment"] / scheduled_installment(some)).median()]  # type: ignore[list-item]
+        self.installments.add(loans)
 
     @property
     def kind(self) -> str:
@@ -64,7 +63,7 @@ class Survey:
         if taken_on := self.translation.sheet.taken_on:
             return self.translation.cells.dates(pl.Series([str(taken_on)])).values.item()
         if self.stated_dates:
-            return before_strays(self.stated_dates) if self.kind == "book" else max(self.stated_dates)
+            return min(before_strays(self.stated_dates), before_strays(self.stated_dates, date.toordinal))
         # The newest loan was seen too, but issue dates alone say nothing of how long loans were watched.
         if self.kind == "book" and not self.has_activity:
             return None
@@ -85,6 +84,14 @@ class Survey:
         """When the typical current loan last paid, in a file of one tape."""
         return median_day(self._days_of_open_loans) if self._days_of_open_loans and len(self.stated_dates) < 2 else None
 
+    def late_before(self) -> date | None:
+        """Where no status means late and loans pay monthly, a last payment before this day shows arrears."""
+        if "late" in self._statuses or not (paying := self.paying_date()):
+            return None
+        days = self._days_of_open_loans
+        on_time = sum(rows for day, rows in days.items() if abs(day - paying) <= MONTH)
+        return paying - MONTH if on_time >= MOSTLY * days.total() else None
+
     def repeats(self, batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
         """The rows that share an id: which `copy` each is, the `first` such row, and whether they `differ`."""
         if self._repeated.is_empty():
@@ -100,21 +107,3 @@ class Survey:
             first=pl.col("source_row").first().over("loan"),
             differ=pl.col("content").n_unique().over("loan") > 1,
         )
-
-    @property
-    def _installment_ratio(self) -> float:
-        return median([ratio for ratio in self._installments if ratio] or [1])
-
-    @property
-    def installments_fit(self) -> bool:
-        return 0.8 < self._installment_ratio < 1.25
-
-    def check_installments(self) -> None:
-        """A wrong unit in the amount, the rate or the term shows in the monthly payment."""
-        ratio = self._installment_ratio
-        if not self.installments_fit:
-            raise InputError(
-                f"{self.translation.sheet.name}: installments are typically {ratio:,.2f} times the level monthly "
-                "payment of the amount, rate and term. Check the units of those four columns. If they are right, add "
-                "odd_installments to data.accept (--accept)."
-            )
