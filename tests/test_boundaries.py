@@ -43,7 +43,7 @@ def test_importing_changes_nothing_global_but_the_switches_for_usage_reporting()
 
 
 def test_nothing_outside_risk_reads_what_a_model_has_learnt():
-    learnt = {"design_", "support_", "members_", "average_loan_"}
+    learnt = {"design_", "support_", "members_", "reference_loan_"}
     for path in (path for path in SOURCES if path.parent.name != "risk"):
         attributes = {node.attr for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Attribute)}
         assert not attributes & learnt, path

@@ -117,11 +117,13 @@ def _strongest(names: np.ndarray, scores: np.ndarray, least: float = 0.2) -> lis
 
 
 def _effects(model: DefaultModel, sample: pl.DataFrame) -> list[Effect]:
-    """For each feature, most important first: the factor on the default hazard across its values."""
-    table = model.design_.encoder.table(sample)
+    """For each column, most important first: its factor on lifetime PD against the reference loan's, by its values."""
+    table = model.design_.encoder.table(sample).with_columns(sample.select(*model.reference_loan_))
     described: list[Effect] = []
-    for effect in model.effects(sample):
+    for effect in model.contributions(sample).shared_out:
         name, value = effect.name, pl.col("value")
+        if name == "sub_grade" and name not in model.design_.encoder.levels:
+            name = "sub_grade_rank"  # which has an order
         is_category = table[name].dtype == pl.String
         group = value if is_category else value.rank().mul(10 / (sample.height + 1)).floor()
         curve = (

@@ -70,7 +70,7 @@ class ExpertProfile(TypedDict):
 
 
 class Effect(TypedDict):
-    """A feature's factor on the default hazard across its values."""
+    """A feature's factor on lifetime PD across its values, against the reference loan's."""
 
     feature: str
     label: str

@@ -25,10 +25,28 @@ class Design:
     def columns(self) -> list[Column]:
         return [*self.encoder.columns, *[Column("", "cluster")] * len(self.clusters), Column("", "constant")]
 
+    @cached_property
+    def gate_clusters(self) -> Clusters:
+        """The clusters as the gate sees them: marginalised over the features whose direction is known.
+
+        A posterior rises and falls along a feature, and would carry PD with it, against that direction.
+        """
+        clusters, names = self.clusters, list(self.encoder.numbers)
+        free = [place for place, slope in enumerate(clusters.slopes) if names[slope] not in self.encoder.directions]
+        if len(free) == len(clusters.slopes):
+            return clusters
+        covariances = np.linalg.inv(clusters.precision_factors @ clusters.precision_factors.transpose(0, 2, 1))
+        factors = np.linalg.cholesky(np.linalg.inv(covariances[:, free][:, :, free]))
+        return Clusters([clusters.slopes[place] for place in free], clusters.weights, clusters.means[:, free], factors)
+
     def matrix(self, loans: pl.DataFrame) -> np.ndarray:
         """Columns × loans: the encoded features, the cluster posteriors and a constant."""
-        encoded = self.encoder.transform(self.encoder.table(loans))
-        return np.vstack([encoded, self.clusters.posteriors(encoded), np.ones((1, loans.height), np.float32)])
+        return self.completed(self.encoder.transform(self.encoder.table(loans)))
+
+    def completed(self, encoded: np.ndarray) -> np.ndarray:
+        """`matrix`, from features that are already encoded."""
+        constant = np.ones((1, encoded.shape[1]), np.float32)
+        return np.vstack([encoded, self.gate_clusters.posteriors(encoded), constant])
 
     def lifetimes(self, loans: pl.DataFrame, members: list[Experts], member: np.ndarray | None = None) -> Lifetimes:
         """The mean of the members' answers, or for each loan the answer of the `member` named for it."""

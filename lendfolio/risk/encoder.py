@@ -48,6 +48,14 @@ class Number:
         values = column.cast(pl.Float64).to_numpy()
         return np.where(np.isnan(values), np.nan, np.interp(values, self.values, self.scores)).astype(np.float32)
 
+    def curves(self, score: np.ndarray) -> np.ndarray:
+        """The slope, the bends and, if it was learnt, the indicator of a blank: each × loans."""
+        missing = np.isnan(score)
+        slope = np.where(missing, 0, score)
+        # Each bend opens away from the middle, so that a typical loan sits where all of them are zero.
+        bends = [np.maximum(bend - slope if bend < 0 else slope - bend, 0) for bend in self.bends]
+        return np.array([slope, *bends, *[missing] * self.may_be_missing], np.float32)
+
 
 @dataclass(frozen=True)
 class Encoder:
@@ -59,6 +67,8 @@ class Encoder:
     numbers: dict[str, Number]
     levels: dict[str, list[str]]
     left_out: dict[str, str]
+    directions: dict[str, int]  # of the numbers that risk may follow only one way
+    least_income: float = inputs.LEAST_INCOME
 
     @classmethod
     def fit(
@@ -85,7 +95,8 @@ class Encoder:
                 left_out[column.name] = "it hardly varies, or is nearly empty"
         if not numbers:
             raise ModelError("No numeric feature varies between the loans. Check the book's columns with `inspect`.")
-        return cls(numbers, levels, left_out)
+        known = inputs.DIRECTIONS | inputs.CARRIERS
+        return cls(numbers, levels, left_out, {name: known[name] for name in numbers if name in known})
 
     @cached_property
     def required(self) -> list[str]:
@@ -106,6 +117,20 @@ class Encoder:
                 columns.append(Column(name, "missing"))
         return columns + [Column(name, "level") for name, levels in self.levels.items() for _ in levels]
 
+    @cached_property
+    def rows(self) -> dict[str, list[int]]:
+        """Where each feature lies in `transform`."""
+        rows: dict[str, list[int]] = {name: [] for name in self.features}
+        for row, column in enumerate(self.columns):
+            rows[column.feature].append(row)
+        return rows
+
+    @cached_property
+    def dependants(self) -> dict[str, list[str]]:
+        """For each required column, the features that change with it."""
+        sources = {name: inputs.sources(name) for name in self.features}
+        return {column: [name for name in self.features if column in sources[name]] for column in self.required}
+
     def table(self, loans: pl.DataFrame) -> pl.DataFrame:
         """The features in their own units."""
         if absent := [name for name in self.required if name not in loans]:
@@ -113,28 +138,23 @@ class Encoder:
                 f"The model relies on columns that these loans lack: {', '.join(absent)}. "
                 "Add them, or put the file in data/raw/listings and run the pipeline to train without them."
             )
-        return inputs.with_derived(loans, self.required)
+        return inputs.with_derived(loans, self.required, self.least_income)
 
     def transform(self, table: pl.DataFrame) -> np.ndarray:
         """Columns × loans, from `table`."""
         design = np.zeros((len(self.columns), table.height), np.float32)
-        row = len(self.numbers)
-        for slope, (name, number) in zip(design, self.numbers.items(), strict=False):
-            score = number.score(table[name])
-            missing = np.isnan(score)
-            np.copyto(slope, score, where=~missing)
-            for bend in number.bends:
-                # Each bend opens away from the middle, so that a typical loan sits where all of them are zero.
-                np.maximum(bend - slope if bend < 0 else slope - bend, 0, out=design[row])
-                row += 1
-            if number.may_be_missing:
-                design[row] = missing
-                row += 1
-        for name, levels in self.levels.items():
-            level = table[name].cast(pl.Enum(levels), strict=False).to_physical()
-            design[row + level.drop_nulls().to_numpy().astype(int), level.is_not_null().arg_true().to_numpy()] = 1
-            row += len(levels)
+        for name, rows in self.rows.items():
+            design[rows] = self.encode(name, table[name])
         return design
+
+    def encode(self, name: str, values: pl.Series) -> np.ndarray:
+        """One feature's rows of `transform`."""
+        if number := self.numbers.get(name):
+            return number.curves(number.score(values))
+        level = values.cast(pl.Enum(self.levels[name]), strict=False).to_physical()
+        indicators = np.zeros((len(self.levels[name]), len(values)), np.float32)
+        indicators[level.drop_nulls().to_numpy().astype(int), level.is_not_null().arg_true().to_numpy()] = 1
+        return indicators
 
     def state(self) -> dict[str, Any]:
         return asdict(self)
@@ -142,4 +162,4 @@ class Encoder:
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
         numbers = {name: Number(**number) for name, number in state["numbers"].items()}
-        return cls(numbers, state["levels"], state["left_out"])
+        return cls(**state | {"numbers": numbers})

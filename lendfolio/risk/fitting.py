@@ -25,7 +25,7 @@ class _ChunkLoss(NamedTuple):
 
 
 def fit_experts(data: TrainingSet, choice: Choice) -> Experts:
-    """The posterior mode, by L-BFGS from the prior mean."""
+    """The posterior mode within the known directions, by L-BFGS from the prior mean."""
     with single_threaded(), torch.enable_grad():
         prior, losses = Prior(data, choice), []
 
@@ -43,9 +43,11 @@ def fit_experts(data: TrainingSet, choice: Choice) -> Experts:
             callback=stop_when_flat,
             options={"maxiter": MAX_ITERATIONS, "ftol": 0},
         )
-    if not losses or not np.isfinite(best.fun):
-        raise ModelError("The default model did not converge. Check the book with `inspect`, or raise model.penalty.")
-    return prior(torch.tensor(best.x, dtype=torch.float32))[0]
+        if not losses or not np.isfinite(best.fun):
+            raise ModelError(
+                "The default model did not converge. Check the book with `inspect`, or raise model.penalty."
+            )
+        return prior(prior.constraints.nearest(torch.tensor(best.x, dtype=torch.float32)))[0]
 
 
 def _objective(at: np.ndarray, prior: Prior, data: TrainingSet) -> tuple[float, np.ndarray]:

@@ -8,6 +8,7 @@ from lendfolio.errors import SettingsError
 from lendfolio.loans.features import FEATURES, Feature
 from lendfolio.loans.schema import EXTRA_PREFIX
 
+LEAST_INCOME = 1.0  # so that no income gives the worst ratios, where blank ones would count as average
 _INCOME = pl.when(pl.col("annual_income") > 0).then("annual_income")
 _SUB_GRADES = {f"{grade}{step + 1}": 5.0 * rank + step for rank, grade in enumerate("ABCDEFG") for step in range(5)}
 
@@ -25,16 +26,24 @@ DERIVED = {
     ),
 }
 
-# The way that risk is known to move with a feature. The fit starts from it, and needs evidence to go against it.
+# The way that risk is known to move with a feature. The fit starts from it, and may not go against it.
 DIRECTIONS = {
     **dict.fromkeys(
         """interest_rate sub_grade_rank debt_to_income payment_to_income loan_to_income inquiries_6m inquiries_12m
-        revolving_utilisation card_utilisation delinquencies_2y delinquencies_7y current_delinquencies public_records
-        bankruptcies accounts_opened_6m accounts_opened_12m accounts_opened_24m""".split(),
+        revolving_utilisation card_utilisation cards_near_limit delinquencies_2y delinquencies_7y current_delinquencies
+        public_records bankruptcies accounts_opened_6m accounts_opened_12m accounts_opened_24m""".split(),
         1,
     ),
-    **dict.fromkeys("credit_score platform_score annual_income card_credit_available accounts_never_late".split(), -1),
+    **dict.fromkeys(
+        """credit_score platform_score annual_income card_credit_available accounts_never_late months_since_delinquency
+        months_since_public_record months_since_inquiry months_since_new_account months_since_new_card""".split(),
+        -1,
+    ),
 }
+# The rate acts through the first of these and income through the second, so they are held too, though they may be flat.
+CARRIERS = {"installment": 1, "balance_to_income": 1}
+# A blank here means that it never happened, which is no worse than long ago.
+BLANK_IS_NEVER = ("months_since_delinquency", "months_since_public_record", "months_since_inquiry")
 
 
 def describe(name: str) -> Feature:
@@ -51,7 +60,7 @@ def spell(name: str, value: float | str | None) -> str:
         return value.replace("_", " ")
     if name == "sub_grade_rank":
         return list(_SUB_GRADES)[round(value)]
-    unit = describe(name).unit
+    unit, value = describe(name).unit, value + 0  # which drops the sign of −0
     if unit == "share":
         return f"{value:.1%}"
     return f"{value:,.0f}" if unit == "money" or abs(value) >= 1000 else f"{value:.3g}"
@@ -85,8 +94,10 @@ def choose_columns(
     return [name for name in allowed(book) if name not in left_out], left_out
 
 
-def with_derived(loans: pl.DataFrame, columns: Collection[str]) -> pl.DataFrame:
+def with_derived(loans: pl.DataFrame, columns: Collection[str], least_income: float = LEAST_INCOME) -> pl.DataFrame:
     """Just `columns`, and what can be derived from them."""
+    if "annual_income" in columns:
+        loans = loans.with_columns(pl.col("annual_income").clip(least_income))
     derived = {name: formula for name, (_, formula) in DERIVED.items() if set(sources(name)) <= set(columns)}
     return loans.select(*columns, **derived)
 

@@ -18,14 +18,16 @@ from lendfolio.loans.timeline import as_book, as_table
 from lendfolio.parallel import Mapper, slices, threaded
 from lendfolio.risk.baseline import STEP, BaselineHazard
 from lendfolio.risk.clusters import Clusters
+from lendfolio.risk.contributions import Contributions, contributions
 from lendfolio.risk.design import Design
 from lendfolio.risk.encoder import Encoder
-from lendfolio.risk.experts import Experts, hazard_gradient, single_threaded
+from lendfolio.risk.experts import Experts, single_threaded
 from lendfolio.risk.fitting import fit_experts
 from lendfolio.risk.flags import Flag
 from lendfolio.risk.guards import fit_encoder
 from lendfolio.risk.prior import Choice
 from lendfolio.risk.reasons import reasons
+from lendfolio.risk.reference import reference_loan
 from lendfolio.risk.sample import corrected
 from lendfolio.risk.search import search
 from lendfolio.risk.support import Support
@@ -87,7 +89,7 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
             self.members_.append(member)
             if book.height > MEMBER_LOANS:
                 log.info(f"Fitted member {len(self.members_)} of {self.folds}.")
-        self.average_loan_ = self.design_.matrix(book.gather_every(-(-book.height // 20_000))).mean(axis=1)
+        self.reference_loan_ = reference_loan(book, encoder.required)
         return self
 
     @property
@@ -129,7 +131,8 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
         return self.predict_proba(loans).argmax(axis=1)
 
     def explain(self, listings: pl.DataFrame) -> pl.DataFrame:
-        why = reasons(self.design_.encoder.table(listings), self.effects(listings))
+        listings = as_table(listings)
+        why = reasons(listings, self.contributions(listings))
         return why.to_frame().with_columns(cluster=self.cluster_of(listings))
 
     def flags(self, listings: pl.DataFrame) -> list[Flag]:
@@ -139,15 +142,13 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
         encoder = self.design_.encoder
         return self.design_.clusters.log_densities(encoder.transform(encoder.table(loans))).argmax(axis=0)
 
-    def effects(self, loans: pl.DataFrame) -> pl.DataFrame:
-        """What each feature adds to each loan's log default hazard, against the history's average loan."""
-        design, baseline = self.design_.matrix(loans), self.design_.baseline
-        typical = torch.from_numpy(baseline.curves(np.array([36]), np.array([baseline.last_issue]))[:, 0])
+    def contributions(self, loans: Any) -> Contributions:
+        """What each column adds to the log of each loan's lifetime PD, against `reference_loan_`."""
+        loans = as_table(loans)
+        explain = partial(contributions, reference=self.reference_loan_, design=self.design_, members=self.members_)
         with single_threaded():
-            slopes = [hazard_gradient(member, torch.from_numpy(design), typical) for member in self.members_]
-            by_column = torch.stack(slopes).mean(0).numpy() * (design - self.average_loan_[:, None])
-        owner = np.array([column.feature for column in self.design_.columns])
-        return pl.DataFrame({name: by_column[owner == name].sum(axis=0) for name in self.design_.encoder.features})
+            blocks = threaded(explain, [loans[rows] for rows in slices(loans.height, BLOCK)])
+        return Contributions(*(pl.concat(parts) for parts in zip(*blocks, strict=True)))
 
     def state(self) -> dict[str, Any]:
         features, time = (torch.stack(weights).numpy() for weights in zip(*self.members_, strict=True))
@@ -157,7 +158,7 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
             "support": self.support_.state(),
             "features": features,
             "time": time,
-            "average_loan": self.average_loan_,
+            "reference_loan": self.reference_loan_,
         }
 
     @classmethod
@@ -165,7 +166,7 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
         model = cls(**state["settings"])
         model.design_, model.support_ = Design.restore(state["design"]), Support(**state["support"])
         weights = zip(torch.tensor(state["features"]), torch.tensor(state["time"]), strict=True)
-        model.members_, model.average_loan_ = [Experts(*member) for member in weights], state["average_loan"]
+        model.members_, model.reference_loan_ = [Experts(*member) for member in weights], state["reference_loan"]
         return model
 
 

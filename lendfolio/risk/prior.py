@@ -17,6 +17,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from lendfolio.risk.constraints import Constraints
 from lendfolio.risk.design import Design
 from lendfolio.risk.experts import DEFAULT, RISKS, Experts
 from lendfolio.risk.inputs import DIRECTIONS
@@ -91,6 +92,8 @@ class Prior:
         self.blocks = _blocks(data.design, choice, feature_moments, time_moments, events)
         self.steps = torch.cat([block.step.flatten() for block in self.blocks.values()])
         self.mean = _mean(data.design, choice.experts, crude_hazards=events / exposure.sum())
+        shared = self.blocks[Part.SHARED_FEATURES]
+        self.constraints = Constraints.of(data.design, self.mean.features[:RISKS, 0], shared.axes.T * shared.step)
 
     def __call__(self, point: Tensor) -> tuple[Experts, Tensor]:
         standard = point * self.steps
@@ -107,7 +110,7 @@ class Prior:
         features = self.mean.features + torch.cat([hazard, gate])
         # w · (x − centre) = w · x − w · centre, so the constant's weight takes up the centring.
         uncentred = features - (features @ self.centre)[..., None] * self.is_constant
-        return Experts(uncentred, self.mean.time + time), standard.square().sum() / 2
+        return Experts(uncentred, self.mean.time + time), standard.square().sum() / 2 + self.constraints.penalty(point)
 
 
 def _blocks(
@@ -116,8 +119,10 @@ def _blocks(
     """In the order in which they lie in the optimiser's point."""
     has_many_levels = {name for name, levels in design.encoder.levels.items() if len(levels) > MANY_LEVELS}
     cut = torch.tensor([MANY_LEVELS_SPREAD if name in has_many_levels else 1.0 for name, _ in design.columns])
+    # A feature whose direction is known has only shared weights, which `Constraints` holds to it.
+    own_cut = cut * torch.tensor([name not in design.encoder.directions for name, _ in design.columns])
 
-    def on_features(spreads: dict[str, float], evidence: Tensor) -> Block:
+    def on_features(spreads: dict[str, float], evidence: Tensor, cut: Tensor) -> Block:
         spread = torch.tensor([spreads.get(kind, 0.0) for _, kind in design.columns]) * cut / choice.penalty**0.5
         return Block.whitening(feature_moments, evidence, spread)
 
@@ -126,7 +131,7 @@ def _blocks(
         return Block.whitening(time_moments, evidence, spread)
 
     shared = {
-        Part.SHARED_FEATURES: on_features(SHARED_FEATURES, events),
+        Part.SHARED_FEATURES: on_features(SHARED_FEATURES, events, cut),
         Part.SHARED_TIME: on_time(SHARED_TIME, events),
     }
     if choice.experts == 1:
@@ -134,9 +139,9 @@ def _blocks(
     # No loan says which expert it followed, so an offset has far less evidence than its share of the events.
     own_events = events.expand(RISKS, choice.experts) / choice.experts**2
     return shared | {
-        Part.OWN_FEATURES: on_features(OWN_FEATURES, own_events),
+        Part.OWN_FEATURES: on_features(OWN_FEATURES, own_events, own_cut),
         Part.OWN_TIME: on_time(OWN_TIME, own_events),
-        Part.GATE: on_features(GATE, own_events[DEFAULT, None] * GATE_EVIDENCE),
+        Part.GATE: on_features(GATE, own_events[DEFAULT, None] * GATE_EVIDENCE, own_cut),
     }
 
 

@@ -8,10 +8,12 @@ from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from lendfolio.errors import ModelError
 from lendfolio.files import read_json
 from lendfolio.formats import Content, Format
+from lendfolio.risk.reference import reference_loan
 from lendfolio.storage import format_of, retrieve
 from lendfolio.valuation.card import Card
 
@@ -19,12 +21,23 @@ from lendfolio.valuation.card import Card
 def _from_format_1(state: Content) -> Content:
     design = state["model"]["design"]
     design["baseline"] = design.pop("clock")
+    design["encoder"] |= {"directions": {}, "least_income": 0.0}  # as it was fitted
     _learn_claimed_verifiable(state["model"])
+    _find_reference_loan(state["model"], state["reference"])
     if card := state["card"]:
         card["correction"] = None
         if "settings" in card:
             card["settings"]["model"]["confirmed_features"] = []
     return state
+
+
+def _find_reference_loan(model: Content, sample: pl.DataFrame) -> None:
+    """Format 1 kept only an average of the design, but the sample of the history that it kept for drift will serve."""
+    sample = sample.drop("pd", "expected_return")
+    if "term_months" not in sample:  # it was no feature, as in a book with one term
+        sample = sample.with_columns(term_months=min(map(int, model["support"]["oldest_age"])))
+    model["reference_loan"] = reference_loan(sample, sample.columns)
+    del model["average_loan"]
 
 
 def _learn_claimed_verifiable(model: Content) -> None:
@@ -41,7 +54,6 @@ def _learn_claimed_verifiable(model: Content) -> None:
     column += levels.index("verified")
     levels.insert(levels.index("verified"), "claimed_verifiable")
     model["features"] = np.insert(model["features"], column, model["features"][..., column], axis=-1)
-    model["average_loan"] = np.insert(model["average_loan"], column, 0)
 
 
 BUNDLE = Format("model", [_from_format_1], ModelError)

@@ -63,7 +63,7 @@ def effect(feature: Effect) -> Figure:
     # Positions, not names, because two tenths of a count can share their typical value.
     places, labels = list(range(len(feature["values"]))), [escape(value, False) for value in feature["values"]]
     bars = {"x": places, "y": [factor - 1 for factor in feature["factors"]], "type": "bar", "hoverinfo": "y"}
-    figure = _figure([bars], ("", ""), ("Default hazard", "+.0%"))
+    figure = _figure([bars], ("", ""), ("Change in lifetime PD", "+.0%"))
     figure["layout"]["xaxis"] |= {"tickvals": places, "ticktext": labels, "tickangle": -45}
     return figure
 
