@@ -5,26 +5,25 @@ cluster posteriors that follow from it:
 
     e_j = log PD(x) − log PD(x with x_j from the reference).
 
-The term's is exact, as it changes the months at risk. The others' are the gradient of log PD at the loan times the
-exact change in its design. Effects interact, so they miss the whole distance D = log PD(x) − log PD(reference) by a
-little, which is shared out by their size:
+The term's is exact, as it changes the months at risk, and the others' come from `Response`. Effects interact, so they
+miss the whole distance D = log PD(x) − log PD(reference) by a little, which is shared out by their size:
 
     c_j = e_j + (D − Σ e) × |e_j| / Σ |e|,   so that Σ c_j = D.
 
 The reference is issued in the loan's own month, so the economy is no part of D.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-import torch
 
 from lendfolio.risk import inputs
-from lendfolio.risk.baseline import TERM_SPAN
 from lendfolio.risk.design import Design
-from lendfolio.risk.experts import Experts, log_pd
+from lendfolio.risk.experts import Experts
 from lendfolio.risk.reference import ReferenceLoan
+from lendfolio.risk.response import Response
 
 TERM = "term_months"
 
@@ -51,16 +50,20 @@ def contributions(
     on_usual_term[term_rows] = typical_matrix[term_rows]
     months, month_of_loan = np.unique(issued, return_inverse=True)
     # One pass serves the loans, those of them that need the reference's term, and the reference in each month.
-    logs, gradient = _log_pd(
-        design,
+    response = Response.of(
         members,
+        design.baseline,
         np.hstack([matrix, on_usual_term, typical_matrix.repeat(len(months), axis=1)]),
         terms=np.append(terms, np.full(len(other) + len(months), usual_term)),
         issued=np.concatenate([issued, issued[other], months]),
     )
-    of_loans, with_usual_term, of_reference = np.split(logs, [count, count + len(other)])
+    of_loans, with_usual_term, of_reference = np.split(response.log_pd(), [count, count + len(other)])
 
-    effects = _first_order(table, typical, design, matrix, typical_matrix, gradient[:, :count])
+    response = response.head(count)
+    effects = {
+        column: of_loans - response.log_pd_after(rows, change)
+        for column, rows, change in _changes(design, table, matrix, typical, typical_matrix)
+    }
     effects[TERM] = np.zeros(count, np.float32)
     effects[TERM][other] = of_loans[other] - with_usual_term
     own = np.stack(list(effects.values()))
@@ -69,46 +72,26 @@ def contributions(
     return Contributions(*(pl.DataFrame(dict(zip(effects, each, strict=True))) for each in (own, shared_out)))
 
 
-def _log_pd(
-    design: Design, members: list[Experts], matrix: np.ndarray, terms: np.ndarray, issued: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    distinct, cohort = np.unique(issued * TERM_SPAN + terms, return_inverse=True)
-    issued, terms = np.divmod(distinct, TERM_SPAN)
-    arrays = matrix, design.baseline.curves(terms, issued), terms, cohort
-    logs, gradient = log_pd(members, *map(torch.from_numpy, arrays))
-    return logs.numpy(), gradient.numpy()
-
-
-def _first_order(
-    table: pl.DataFrame,
-    typical: pl.DataFrame,
-    design: Design,
-    matrix: np.ndarray,
-    typical_matrix: np.ndarray,
-    gradient: np.ndarray,
-) -> dict[str, np.ndarray]:
-    """For each column but the term: gradient · (the design − the design with that column from the reference)."""
-    encoder, effects = design.encoder, {}
-    names, slopes = list(encoder.numbers), matrix[: len(encoder.numbers)]
-    clusters = slice(len(encoder.columns), -1)
+def _changes(
+    design: Design, table: pl.DataFrame, matrix: np.ndarray, typical: pl.DataFrame, typical_matrix: np.ndarray
+) -> Iterator[tuple[str, list[int], np.ndarray]]:
+    """For each column but the term: the rows of the design that its typical value would change, and by how much."""
+    encoder, clusters = design.encoder, design.gate_clusters
+    posterior_rows = [row for row, column in enumerate(design.columns) if column.kind == "cluster"]
     for column, features in encoder.dependants.items():
         if column == TERM:
             continue
-        effects[column], moved_slopes = np.zeros(table.height, np.float32), {}
+        moved = {}
         for name in features:
-            rows = encoder.rows[name]
             if inputs.sources(name) == [column]:
-                moved = typical_matrix[rows]
+                encoded = typical_matrix[encoder.rows[name]]
             else:
                 replaced = table.lazy().with_columns(pl.lit(typical[column][0], pl.Float64).alias(column))
-                moved = encoder.encode(name, replaced.select(inputs.DERIVED[name][1]).collect().to_series())
-            effects[column] += np.einsum("cn,cn->n", gradient[rows], matrix[rows] - moved)
-            if name in names and names.index(name) in design.gate_clusters.slopes:
-                moved_slopes[names.index(name)] = moved[0]
-        if moved_slopes:
-            changed = slopes.copy()
-            for row, slope in moved_slopes.items():
-                changed[row] = slope
-            shift = matrix[clusters] - design.gate_clusters.posteriors(changed)
-            effects[column] += np.einsum("cn,cn->n", gradient[clusters], shift)
-    return effects
+                encoded = encoder.encode(name, replaced.select(inputs.DERIVED[name][1]).collect().to_series())
+            moved |= dict(zip(encoder.rows[name], encoded, strict=True))
+        if clustered := [row for row in clusters.slopes if row in moved]:
+            slopes = matrix[: len(encoder.numbers)].copy()
+            for row in clustered:
+                slopes[row] = moved[row]
+            moved |= dict(zip(posterior_rows, clusters.posteriors(slopes), strict=True))
+        yield column, list(moved), np.stack([values - matrix[row] for row, values in moved.items()])

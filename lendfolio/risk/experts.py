@@ -24,7 +24,6 @@ DEFAULT, PREPAY, GATE = range(3)
 RISKS = 2  # default and prepayment
 CACHE_ROWS = 512  # loans at a time, so that their months stay in the processor's cache
 LEAST_LOG_SURVIVAL = -60  # as good as zero, and well clear of subnormal floats, which are slow
-LEAST_PD = 1e-9  # keeps the log finite
 _THREAD_POOLS = ThreadpoolController()
 
 
@@ -104,44 +103,3 @@ def as_lifetimes(running: Tensor, term: np.ndarray) -> Lifetimes:
     default = np.maximum(started - after_defaults, 0)
     repay = np.maximum(after_defaults - after_prepayments * (ages < term[:, None]), 0)
     return Lifetimes(default * (ages <= term[:, None]), repay * (ages <= term[:, None]))
-
-
-def log_pd(
-    members: list[Experts], design: Tensor, curves: Tensor, terms: Tensor, cohort: Tensor
-) -> tuple[Tensor, Tensor]:
-    """The log of each loan's lifetime PD, as the members' mean, and its gradient in the design: columns × loans.
-
-    PD = Σ_k π_k PD_k, so it moves with expert k's log hazard ratios by π_k ∂PD_k, and with its score in the gate by
-    π_k (PD_k − PD).
-    """
-    features, time = (torch.stack(weights, dim=1) for weights in zip(*members, strict=True))
-    scores = torch.tensordot(features, design, dims=1)  # (default, prepay, gate) × members × experts × loans
-    monthly = torch.tensordot(time, curves, dims=1).exp().flatten(1, 2)
-    ratios = scores[:RISKS].exp().flatten(1, 2)
-    by_expert = torch.empty(1 + RISKS, *ratios.shape[1:])
-    for index, term in enumerate(terms.tolist()):
-        for rows in (cohort == index).nonzero()[:, 0].split(CACHE_ROWS):
-            by_expert[..., rows] = _pd_and_slopes(ratios[..., rows], monthly[:, :, index, :term])
-    share = scores[GATE].softmax(1)
-    weighted, by_default, by_prepay = by_expert.view(scores.shape) * share
-    by_gate = weighted - share * weighted.sum(1, keepdim=True)
-    total = weighted.sum((0, 1)).clamp(min=LEAST_PD)
-    by_score = torch.stack([by_default, by_prepay, by_gate]) / total
-    return (total / len(members)).log(), features.flatten(0, 2).T @ by_score.flatten(0, 2)
-
-
-def _pd_and_slopes(ratios: Tensor, monthly: Tensor) -> Tensor:
-    """(PD, its slope in the log ratio of default, and of prepayment) × experts × loans, within one cohort.
-
-    `ratios` r is risks × experts × loans, and `monthly` is the baseline: risks × experts × ages. With Λ its sum before
-    a month, a loan starts the month with chance S = exp(−r · Λ), and survives its defaults with chance
-    S' = S exp(−r_default λ_default). PD = Σ_t (S − S'), and each exp(−r · Λ) in that sum has
-    the slope −r_i Λ_i exp(−r · Λ) in log r_i.
-    """
-    before = monthly.cumsum(-1) - monthly
-    after_defaults = torch.stack([before[DEFAULT] + monthly[DEFAULT], before[PREPAY]])
-    cumulative = torch.cat([before, after_defaults], dim=-1).transpose(0, 1)  # experts × risks × (2 × ages)
-    sign = torch.tensor([1.0, -1.0]).repeat_interleave(monthly.shape[-1])
-    running = (-cumulative.mT @ ratios.transpose(0, 1)).clamp_(min=LEAST_LOG_SURVIVAL).exp_()
-    sums = (torch.cat([torch.ones_like(cumulative[:, :1]), -cumulative], dim=1) * sign @ running).transpose(0, 1)
-    return torch.cat([sums[:1], sums[1:] * ratios])

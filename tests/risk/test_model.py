@@ -85,9 +85,9 @@ def test_an_unseen_term_continues_the_curve_and_is_flagged(fitted, market):
 
 
 def test_reasons_name_what_moved_the_risk(fitted, market):
-    scores = fitted.score(market.open_listings().with_columns(inquiries_6m=8))  # whole numbers, unlike the history's
+    scores = fitted.score(market.open_listings().with_columns(annual_income=12_000))  # whole, unlike the history's
     assert scores["reasons"].str.count_matches("risk\\)").max() == 4
-    assert scores["reasons"].str.contains("credit inquiries in six months: 8 (raises risk)", literal=True).mean() > 0.9
+    assert scores["reasons"].str.contains("annual income: 12,000 (raises risk)", literal=True).mean() > 0.9
 
 
 def test_the_card_says_when_eras_disagree(fitted, market, quick):
