@@ -68,6 +68,7 @@ def _from_format_1(facts: Content) -> Content:
         flag["example"] = flag.pop("kind")
         flag["outside_history"] = flag["example"].startswith("outside the history")
     facts["model"]["correction"] = None
+    facts["model"]["effects"] = [effect | {"measure": "hazard"} for effect in facts["model"]["effects"]]
     return facts | {"format": 2}
 
 

@@ -138,6 +138,7 @@ def _effects(model: DefaultModel, sample: pl.DataFrame) -> list[Effect]:
             {
                 "feature": name,
                 "label": inputs.describe(name).label,
+                "measure": "pd",
                 "importance": round(float(effect.to_numpy().std()), 4),
                 "values": [inputs.spell(name, value) for value in curve["value"]],
                 "factors": curve["effect"].exp().round(3).to_list(),

@@ -1,6 +1,6 @@
 """The model card: what the model learnt from, how well it does, and what is inside it."""
 
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 
 class CalibrationGroup(TypedDict):
@@ -74,6 +74,7 @@ class Effect(TypedDict):
 
     feature: str
     label: str
+    measure: Literal["pd", "hazard"]  # what the factors multiply: release 0.1.0 wrote them for the default hazard
     importance: float
     values: list[str]
     factors: list[float]

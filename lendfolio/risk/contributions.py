@@ -81,7 +81,7 @@ def _changes(
     for column, features in encoder.dependants.items():
         if column == TERM:
             continue
-        moved = {}
+        moved: dict[int, np.ndarray] = {}
         for name in features:
             if inputs.sources(name) == [column]:
                 encoded = typical_matrix[encoder.rows[name]]

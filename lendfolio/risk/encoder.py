@@ -162,4 +162,4 @@ class Encoder:
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
         numbers = {name: Number(**number) for name, number in state["numbers"].items()}
-        return cls(**state | {"numbers": numbers})
+        return cls(numbers, state["levels"], state["left_out"], state["directions"], state["least_income"])

@@ -26,6 +26,7 @@ def _from_format_1(state: Content) -> Content:
     _find_reference_loan(state["model"], state["reference"])
     if card := state["card"]:
         card["correction"] = None
+        card["effects"] = [effect | {"measure": "hazard"} for effect in card["effects"]]
         if "settings" in card:
             card["settings"]["model"]["confirmed_features"] = []
     return state

@@ -1,5 +1,6 @@
 """A workspace that release 0.1.0 itself wrote, with what that release said of it, and its manual."""
 
+import csv
 import json
 import shutil
 import sys
@@ -53,6 +54,12 @@ def contents(folder, *names):
     return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
+def without_reasons(path):
+    """The cells as they were written. Reasons are words, which a release may improve."""
+    with path.open(encoding="utf-8", newline="") as file:
+        return [list((row | {"reasons": None}).items()) for row in csv.DictReader(file)]
+
+
 def test_the_first_command_backs_up_upgrades_and_says_so(old):
     stored = contents(old.root, "params.yaml", "dvc.yaml", "ledger", "registry")
     said = old.lendfolio("orders", "list")
@@ -73,7 +80,7 @@ def test_the_first_command_backs_up_upgrades_and_says_so(old):
 
 def test_its_champion_gives_the_same_scores_and_its_orders_are_still_placed(old, release):
     old.lendfolio("score", LISTINGS, "--bids", BIDS, "-o", "scores.csv")
-    assert old.read("scores.csv") == (release / "expected/scores.csv").read_bytes()
+    assert without_reasons(old.root / "scores.csv") == without_reasons(release / "expected/scores.csv")
 
     lists, log, holdings = (
         json.loads((release / f"expected/{name}.json").read_bytes()) for name in ("lists", "log", "holdings")
@@ -101,7 +108,7 @@ def test_its_next_run_keeps_the_rollback_the_orders_and_the_users_stage(old, rel
     (old.root / "count.txt").unlink()
     assert "Upgraded this workspace" in old(*command)
     assert old.facts["champion"]["version"] == 1
-    assert old.read("reports/orders.csv") == (release / "expected/orders.csv").read_bytes()
+    assert without_reasons(old.root / "reports/orders.csv") == without_reasons(release / "expected/orders.csv")
     assert int(old.read("count.txt")) == len(old.rows("reports/orders.csv"))
     assert b"Walk-forward backtest" in old.read("reports/index.html")
 

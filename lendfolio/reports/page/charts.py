@@ -14,6 +14,7 @@ Rows = Sequence[Mapping[str, Any]]
 
 BLUE, ORANGE, GREY = "#1f5fa8", "#d9730d", "#9aa5b1"
 PERCENT, MONEY = ".1~%", "$,.0f"
+EFFECT_AXES = {"pd": "Lifetime chance of default", "hazard": "Default hazard"}
 SOURCE_AXES = {
     "borrower": ("Chance of default", PERCENT),
     "value": ("Return that the hazards imply", PERCENT),
@@ -63,7 +64,7 @@ def effect(feature: Effect) -> Figure:
     # Positions, not names, because two tenths of a count can share their typical value.
     places, labels = list(range(len(feature["values"]))), [escape(value, False) for value in feature["values"]]
     bars = {"x": places, "y": [factor - 1 for factor in feature["factors"]], "type": "bar", "hoverinfo": "y"}
-    figure = _figure([bars], ("", ""), ("Change in lifetime PD", "+.0%"))
+    figure = _figure([bars], ("", ""), (EFFECT_AXES[feature["measure"]], "+.0%"))
     figure["layout"]["xaxis"] |= {"tickvals": places, "ticktext": labels, "tickangle": -45}
     return figure
 
