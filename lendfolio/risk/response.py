@@ -38,13 +38,14 @@ class Response(NamedTuple):
         issued, terms = np.divmod(distinct, TERM_SPAN)
         monthly = torch.tensordot(time, torch.from_numpy(baseline.curves(terms, issued)), dims=1).exp()
         scores = torch.tensordot(features, torch.from_numpy(design), dims=1)
-        ratios, chance, at_nodes = scores[:RISKS].exp(), torch.empty_like(scores[GATE]), []
+        ratios, chance = scores[:RISKS].exp(), torch.empty_like(scores[GATE])
+        at_nodes = torch.empty(RISKS, len(NODES), *chance.shape[:2], len(terms))
         for index, term in enumerate(terms):
             hazards = monthly[..., index, :term]
-            at_nodes.append(_at_nodes(hazards))
+            at_nodes[..., index] = _at_nodes(hazards)
             for rows in torch.from_numpy(np.flatnonzero(cohort == index)).split(CACHE_ROWS):
                 chance[..., rows] = _exact(ratios[..., rows], hazards)
-        exponents = torch.stack(at_nodes, dim=-1).neg()[..., torch.from_numpy(cohort)] * ratios[:, None]
+        exponents = at_nodes.neg()[..., torch.from_numpy(cohort)] * ratios[:, None]
         return cls(features, scores[GATE], chance, chance / _short_sum(exponents.sum(0)), exponents)
 
     def head(self, loans: int) -> "Response":

@@ -101,6 +101,11 @@ def test_the_reference_loan_has_no_reasons(explained):
     assert model.explain(changed(loans.head(1), model.reference_loan_))["reasons"].to_list() == [""]
 
 
+def test_no_listings_have_no_reasons(simulated):
+    bundle, listings = simulated
+    assert bundle.score(listings.head(0))["reasons"].to_list() == []
+
+
 def test_a_blank_counts_under_its_own_column_with_its_ratios(constrained):
     model, loans = constrained
     blank = changed(loans.head(1), model.reference_loan_ | {"annual_income": None})
