@@ -1,6 +1,6 @@
 """The model card: what the model learnt from, how well it does, and what is inside it."""
 
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 
 class CalibrationGroup(TypedDict):
@@ -70,10 +70,11 @@ class ExpertProfile(TypedDict):
 
 
 class Effect(TypedDict):
-    """A feature's factor on the default hazard across its values."""
+    """A feature's factor on lifetime PD across its values, against the reference loan's."""
 
     feature: str
     label: str
+    measure: Literal["pd", "hazard"]  # what the factors multiply: release 0.1.0 wrote them for the default hazard
     importance: float
     values: list[str]
     factors: list[float]

@@ -103,15 +103,3 @@ def as_lifetimes(running: Tensor, term: np.ndarray) -> Lifetimes:
     default = np.maximum(started - after_defaults, 0)
     repay = np.maximum(after_defaults - after_prepayments * (ages < term[:, None]), 0)
     return Lifetimes(default * (ages <= term[:, None]), repay * (ages <= term[:, None]))
-
-
-def hazard_gradient(experts: Experts, design: Tensor, typical_curves: Tensor) -> Tensor:
-    """How the log of a loan's default hazard, averaged over the experts, moves with each column of its design.
-
-    That is Σ_k blame_k w_k + Σ_k (blame_k − π_k) g_k, where g are the gate's weights and blame_k is the expert's part
-    of the averaged hazard.
-    """
-    scores = torch.tensordot(experts.features, design, dims=1)
-    level = (experts.time[DEFAULT] @ typical_curves).logsumexp(-1, keepdim=True)
-    share, blame = scores[GATE].softmax(0), (scores[GATE] + scores[DEFAULT] + level).softmax(0)
-    return experts.features[DEFAULT].T @ blame + experts.features[GATE].T @ (blame - share)
