@@ -5,8 +5,9 @@ from datetime import date, timedelta
 
 import polars as pl
 
-from lendfolio.loans.timeline import LAST_PAID_MONTH, month, month_of
+from lendfolio.loans.timeline import LAST_PAID_MONTH, month, month_of, payments_due
 from lendfolio.reading.cells import Cells
+from lendfolio.reading.endings import luck_of
 from lendfolio.reading.sheet import key
 
 NO_END = 36_500  # days, for the last band
@@ -44,7 +45,19 @@ def within_bands(loans: pl.DataFrame, paying_date: date | None) -> pl.DataFrame:
     now = pl.lit(month_of(paying_date)) if paying_date else month("snapshot_date")
     missed = now - LAST_PAID_MONTH
     placed = (30 * (missed - 1) + 1).clip("days_late", "band_end").cast(pl.Int32)
-    is_undated = pl.col("last_payment_date").is_null() & (pl.col("paid").fill_null(0) > 0)
+    is_dated = pl.col("last_payment_date").is_not_null() | (pl.col("paid").fill_null(0) <= 0)
+    is_placed = pl.col("band_end").is_not_null() & is_dated
     return loans.with_columns(
-        days_late=pl.coalesce(pl.when(pl.col("band_end").is_not_null(), ~is_undated).then(placed), "days_late")
+        days_late=pl.coalesce(pl.when(is_placed).then(placed), "days_late"),
+        band_end=pl.when(~is_placed).then("band_end"),
     )
+
+
+def spread_over_bands(loans: pl.DataFrame, months_to_charge_off: int) -> pl.DataFrame:
+    """Draw a day for each loan still unplaced. All at their band's start, they would pass for one bad month."""
+    if "band_end" not in loans.columns or loans["band_end"].is_null().all():
+        return loans
+    last_day = pl.min_horizontal("band_end", 30 * (months_to_charge_off - 1), 30 * payments_due())
+    days = (last_day - pl.col("days_late") + 1).clip(lower_bound=0) * pl.lit(pl.Series(luck_of(loans)))
+    drawn = pl.when(pl.col("band_end").is_not_null()).then(days.cast(pl.Int32)).otherwise(0)
+    return loans.with_columns(pl.col("days_late") + drawn)

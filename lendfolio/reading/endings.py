@@ -38,13 +38,18 @@ class Endings:
     def payments_made(self, loans: pl.DataFrame) -> pl.Series:
         """For each closed loan, drawn by its id so that every reading gives the same. Null for any other."""
         drawn = np.full(loans.height, np.nan)
-        ids = loans["loan_id"].fill_null("").cast(pl.Binary).to_list()
-        luck = (np.fromiter(map(zlib.crc32, ids), float, len(ids)) + 0.5) / 2**32
+        luck = luck_of(loans)
         closed = _intervals(loans, self.assume).with_row_index("row").drop_nulls().filter(~pl.col("is_running"))
         for (term, is_repaid, first, last), rows in closed.group_by("term", "is_repaid", "first", "last"):
             passed, row = self.chances[term][int(is_repaid), first : last + 1].cumsum(), rows["row"].to_numpy()
             drawn[row] = first + np.searchsorted(passed, luck[row] * passed[-1])
         return pl.Series(drawn, nan_to_null=True)
+
+
+def luck_of(loans: pl.DataFrame) -> Floats:
+    """For each loan, an even draw between 0 and 1 that depends on its id alone."""
+    ids = loans["loan_id"].fill_null("").cast(pl.Binary).to_list()
+    return (np.fromiter(map(zlib.crc32, ids), float, len(ids)) + 0.5) / 2**32
 
 
 def _intervals(loans: pl.DataFrame, assume: Assumptions) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from lendfolio.errors import InputError, SettingsError
-from lendfolio.reading.arrears import with_unmarked_arrears, within_bands
+from lendfolio.reading.arrears import spread_over_bands, with_unmarked_arrears, within_bands
 from lendfolio.reading.endings import Endings
 from lendfolio.reading.gaps import unfilled_columns
 from lendfolio.reading.installments import with_contract_installments
@@ -149,7 +149,7 @@ class _Table:
         loans = with_unmarked_arrears(loans, self.survey.late_before() if "last_payment_date" in self.given else None)
         if "last_payment_date" in self.given:
             loans = within_bands(loans, self.survey.paying_date())
-        loans = with_contract_installments(loans)
+        loans = with_contract_installments(spread_over_bands(loans, self.mapping.assume.months_to_charge_off))
         return in_order(completed(loans, self.given, self.mapping.assume, self.endings)), quarantine, skipped
 
     def _dated(self, loans: pl.DataFrame) -> pl.DataFrame:

@@ -91,7 +91,7 @@ def _last_payment(loans: pl.DataFrame, assume: Assumptions, endings: Endings | N
     )
     by_closing = payments_due(pl.col("closed_date"))
     drawn = pl.lit(endings.payments_made(loans) if endings else None)
-    missed_one = payments_due(pl.col("snapshot_date") - pl.duration(days=pl.col("days_late").clip(1, 36_500))) - 1
+    by_arrears = payments_due() - (pl.col("days_late").clip(1, 36_500) + 29) // 30
     payments = (
         pl.when(REPAID)
         .then(pl.coalesce(_payoff_age(loans), drawn, "term_months"))
@@ -100,7 +100,7 @@ def _last_payment(loans: pl.DataFrame, assume: Assumptions, endings: Endings | N
             pl.min_horizontal(pl.coalesce(by_payments, by_closing - assume.months_to_charge_off, drawn, -1), by_closing)
         )
         .when(pl.col("status") == "late")
-        .then(pl.min_horizontal(pl.coalesce(missed_one, by_payments), payments_due() - 1))
+        .then(pl.min_horizontal(pl.coalesce(by_arrears, by_payments), payments_due() - 1))
         .otherwise(payments_due())
     )
     payments = pl.min_horizontal(payments, payments_due(), "term_months").clip(0, 1200).cast(pl.Int32)

@@ -15,7 +15,7 @@ TERM_KNOTS = np.array([0, 0.5, 0.75, 0.9, 1])  # shares of the term gone by
 STEP = 3  # months between one shift of the calendar, or of the vintages, and the next
 MEMORY = 0.985  # what is left of a shift one month later
 RECENT_MONTHS = 12  # each of which has a shift of its own, or the forecast would saw as the steps moved on
-UNSETTLED = 0.25  # further noise in those months, whose outcomes are still partly late loans' assumed chances
+UNSETTLED = 0.25  # the least further noise in those months, whose outcomes may still be revised
 VINTAGE_DRIFT = 0.035  # how far lending standards move in a month, in log hazard
 RUN_OFF = 12  # months without new loans, after which the calendar cannot be told apart from age
 TERM_SPAN = 10_000  # above any term, so that issue month × this + term names a cohort in one integer
@@ -43,6 +43,7 @@ class BaselineHazard:
     last_seen: int
     drift: float  # of the economy: see `economy`
     noise: float
+    has_arrears: bool = False
     recent_months: int = RECENT_MONTHS
     memory: float = MEMORY
 
@@ -51,7 +52,8 @@ class BaselineHazard:
         issued = month("issue_date")
         exposed = book.lazy().filter(MONTHS_SEEN > 0)
         span = exposed.select(first_issue=issued.min(), last_issue=issued.max(), last_seen=(issued + MONTHS_SEEN).max())
-        return cls(**span.collect().row(0, named=True), **volatility(book, MEMORY)._asdict())
+        has_arrears = book.select(pl.col("months_behind").max() > 0).item()
+        return cls(**span.collect().row(0, named=True), **volatility(book, MEMORY)._asdict(), has_arrears=has_arrears)
 
     @property
     def is_live(self) -> bool:
@@ -66,10 +68,12 @@ class BaselineHazard:
     @cached_property
     def shift_spreads(self) -> np.ndarray:
         """For each curve that is a shift, its prior standard deviation. Zero for any other."""
+        # The later a month, the less late its loans are, and the more it depends on how a lender reports them.
+        unsettled = np.maximum(UNSETTLED, self.has_arrears / np.arange(1, self.recent_months + 1))
         spreads = {
             "vintage": VINTAGE_DRIFT * np.sqrt(self._steps(self.last_issue)[1]),
             "calendar": self.drift * np.sqrt(self._steps(self.last_seen)[1]),
-            "noise": np.hypot(self.noise, UNSETTLED),
+            "noise": np.hypot(self.noise, unsettled),
         }
         by_curve = np.zeros(len(self.kinds), np.float32)
         for kind in spreads.keys() & self.kinds:

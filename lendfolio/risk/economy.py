@@ -20,6 +20,7 @@ from lendfolio.loans.timeline import MONTHS_SEEN, month
 
 AGE_BANDS = (2, 3, 4, 6, 9, 12, 18, 24, 36)
 LATEST_MONTHS = 120
+MOST_UNSETTLED = 4  # months
 ROUNDS = 20
 LEVEL_VARIANCE = 4.0  # wide enough to say nothing
 # The prior of each spread is log-normal: within a factor of two of the usual one, two times in three.
@@ -69,4 +70,7 @@ def _defaults_by_month(book: pl.DataFrame) -> tuple[np.ndarray, Floats, Floats]:
         hazard = np.bincount(band, defaults) / np.maximum(np.bincount(band, running * factor[place]), 1e-9)
         expected: np.ndarray = np.bincount(place, running * hazard[band])
         factor = (observed + 1) / (expected + 1)
-    return months[-LATEST_MONTHS:], observed[-LATEST_MONTHS:], expected[-LATEST_MONTHS:]
+    # The last months hold late loans' assumed chances, which would pass a lender's way of reporting for a swing.
+    unsettled = min(book.select(pl.max("months_behind")).item(), MOST_UNSETTLED, len(months) - 1)
+    settled = slice(-LATEST_MONTHS - unsettled, -unsettled or None)
+    return months[settled], observed[settled], expected[settled]

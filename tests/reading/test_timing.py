@@ -122,9 +122,9 @@ def test_empty_columns_of_payments_are_as_good_as_absent(live, loans_of):
     assert empty.equals(absent)
 
 
-def test_a_late_loan_that_has_paid_on_an_unknown_date_stays_at_the_start_of_its_band(live, loans_of, edited):
+def test_a_late_loan_that_has_paid_on_an_unknown_date_stays_in_its_band(live, loans_of, edited):
     at = (live["loan_status"] == "Late (31-120 days)").arg_true()[0]
-    assert loans_of(edited(live, at, last_pymnt_d=None))["days_late"][at] == 31
+    assert 31 <= loans_of(edited(live, at, last_pymnt_d=None))["days_late"][at] <= 120
 
 
 @pytest.mark.parametrize(("hidden", "least_behind"), [((), 1), (("days_late",), 2)])

@@ -22,6 +22,7 @@ def book_in_an_economy(drift, noise, months=100, loans=150_000):
     watched = np.minimum(months - issued, 36)
     return pl.DataFrame({"issued": issued, "default_chance": 1.0 * (age <= watched)}).with_columns(
         issue_date=pl.date(2010 + pl.col("issued") // 12, pl.col("issued") % 12 + 1, 1),
+        months_behind=pl.lit(0),
         months_paid=np.minimum(age - 1, watched),
         status=pl.lit("current"),
         term_months=36,
@@ -46,3 +47,14 @@ def test_a_score_that_only_drifts_with_time_does_not_seem_to_rank():
     defaulted = book["default_chance"].to_numpy()
     assert metrics.auc(defaulted, book["older"].to_numpy()) > 0.62
     assert metrics.auc(defaulted, metrics.among_equals(book, "older")) == pytest.approx(0.5, abs=0.04)
+
+
+def test_a_lender_that_reports_arrears_a_month_later_gets_about_the_same_figures(quick):
+    market = Marketplace(loans=12_000, listings=300, investors=0)
+    book = market.book()
+    is_just_late = (pl.col("status") == "late") & (pl.col("days_late") <= 30)
+    later = book.with_columns(status=pl.when(is_just_late).then(pl.lit("current")).otherwise("status"))
+    ours, theirs = (
+        Bundle.fit(loans, model=quick).value(market.open_listings())["pd"].mean() for loans in (later, book)
+    )
+    assert ours == pytest.approx(theirs, rel=0.1)
