@@ -35,9 +35,9 @@ valuation:
 portfolio:
   budget: 15000  # all the money put into the account, lent or not
   objective: least_risk  # least_risk, most_return (needs max_risk) or best_sharpe
-  target_return: 0.06
-  target_irr: null  # takes the place of target_return
-  max_risk: null
+  target_irr: null  # by default 0.06, unless target_return is set
+  target_return: null  # aim at this return instead; target_irr must then be null
+  max_risk: null  # the deviation of the account's return, from luck, the economy and the model together
   risk_free: 0.025
   note: 25  # orders are multiples of this
   min_stake: null  # by default, one note
@@ -49,7 +49,8 @@ portfolio:
   where: null  # buy only listings that meet this, such as "grade IN ('A', 'B')"
   keep_flagged: false  # buy listings that are outside the history
   keep_expired: false
-  default_correlation: 0.05  # how far defaults move together in the outlook
+  risk_model: correlated  # or the paper's independent, which counts only each loan's own luck
+  default_correlation: 0.05  # how far the economy moves defaults together
 
 monitoring:
   material: 0.1  # a smaller change in performance starts no retrain

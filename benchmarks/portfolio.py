@@ -10,6 +10,7 @@ import polars as pl
 
 from benchmarks.harness import Row, Timing, timed
 from lendfolio.portfolio import PortfolioSettings, choose
+from lendfolio.portfolio.risk import Loadings
 
 CASES = [
     (172, 500),
@@ -21,6 +22,7 @@ CAPS: dict[str, Any] = {"grade_cap": 0.3, "term_cap": 0.7, "purpose_cap": 0.4, "
 PEER_GAP = 0.005  # the peers may stop as soon as they prove this much
 PEER_SECONDS = 3.0
 PEER_PATIENCE = 15  # a peer is stopped after PEER_SECONDS, or this many times our own time if that is longer
+PEER_TANGENTS = 100  # from the least exposure to the most, each a fixed multiple of the one before
 MOST_VARIABLES = 3_000_000  # beyond this, building HiGHS's model alone takes gigabytes
 
 
@@ -36,7 +38,7 @@ def simulated_scores(count: int) -> pl.DataFrame:
     """Return and risk rise together with a hidden quality, which also sets the grade and leans on the term."""
     rng = np.random.default_rng(0)
     quality = rng.beta(2, 4, count)
-    return pl.DataFrame(
+    scores = pl.DataFrame(
         {
             "loan_id": np.arange(count).astype(str),
             "expected_return": 0.03 + 0.06 * quality + rng.normal(0, 0.015, count),
@@ -47,6 +49,12 @@ def simulated_scores(count: int) -> pl.DataFrame:
             "purpose": rng.zipf(1.8, count).clip(1, 12).astype(str),
             "state": (rng.zipf(1.3, count) % 50).astype(str),
         }
+    )
+    pd = (0.02 + 0.35 * quality) * rng.lognormal(0, 0.15, count)
+    return scores.with_columns(
+        pd=pd,
+        default_loss=0.85 * scores["risk"] / np.sqrt(pd * (1 - pd)),  # the rest of the risk is in the timing
+        hazard_error=np.where(scores["term_months"] == 60, 0.15, 0.03),
     )
 
 
@@ -98,13 +106,18 @@ def _room(scores: pl.DataFrame, settings: PortfolioSettings) -> np.ndarray:
 
 
 def whole_problem(solver: str, scores: pl.DataFrame, settings: PortfolioSettings, gap: float = PEER_GAP) -> float:
-    """The least variance. SCIP takes the quadratic; HiGHS, which cannot, has a binary for each note of each loan."""
+    """The least variance.
+
+    SCIP takes the quadratic. HiGHS, which cannot, has a binary for each note of each loan, and tangents for the square
+    of the common part.
+    """
     import warnings
 
     import cvxpy as cp
     from scipy import sparse
 
-    notes, variance = settings.budget // settings.note, scores["risk"].to_numpy() ** 2
+    notes, loadings = settings.budget // settings.note, Loadings.of(scores, settings)
+    variance, common = loadings.luck**2, loadings.common
     room = _room(scores, settings)
     options: dict[str, Any]
     if solver == "SCIP":
@@ -119,6 +132,15 @@ def whole_problem(solver: str, scores: pl.DataFrame, settings: PortfolioSettings
         cp.sum(bought) == notes,
         scores["expected_return"].to_numpy()[loan] @ bought >= settings.target_return * notes,
     ]
+    if common.any():
+        exposure = cp.Variable()
+        constraints.append(exposure == common[loan] @ bought)
+        if solver == "SCIP":
+            cost += cp.square(exposure)
+        else:
+            square, touching = cp.Variable(), notes * np.geomspace(common.min(), common.max(), PEER_TANGENTS)
+            constraints.append(square >= 2 * touching * exposure - touching**2)
+            cost += square
     for column, shares in settings.group_caps.items():
         group = scores[column].rank("dense").to_numpy()[loan] - 1
         members = sparse.csr_array((np.ones(len(loan)), (group, np.arange(len(loan)))))
@@ -126,4 +148,4 @@ def whole_problem(solver: str, scores: pl.DataFrame, settings: PortfolioSettings
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Solution may be inaccurate")  # SCIP's word for reaching the gap
         cp.Problem(cp.Minimize(cost), constraints).solve(solver=solver, **options)
-    return float(variance @ (settings.note * np.bincount(loan, np.round(bought.value), scores.height)) ** 2)
+    return loadings.variance(settings.note * np.bincount(loan, np.round(bought.value), scores.height))

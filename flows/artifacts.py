@@ -46,10 +46,12 @@ def _monitor(workspace: Workspace) -> str:
 def _orders(workspace: Workspace) -> str:
     facts = read_facts(workspace.published_facts)
     orders = [
-        (order["loan_id"], f"${order['amount']:,.2f}", f"{order['expected_return']:.2%}", f"{order['risk']:.2%}")
+        [order["loan_id"], f"${order['amount']:,.2f}"]
+        + ["n/a" if order[name] is None else f"{order[name]:.2%}" for name in ("irr", "expected_return", "risk")]
         for order in facts["orders"][:SHOWN_ORDERS]
     ]
-    return "\n\n".join([*map(as_text, headline(facts)), _table(("Loan", "Amount", "Expected return", "Risk"), orders)])
+    header = ("Loan", "Amount", "IRR", "Expected return", "Risk")
+    return "\n\n".join([*map(as_text, headline(facts)), _table(header, orders)])
 
 
 # By stage: the artifact's key, and its Markdown. A stage need not have one.

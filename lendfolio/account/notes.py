@@ -11,7 +11,7 @@ from lendfolio.loans.cashflows import added, as_return, cash_received, past_cash
 from lendfolio.loans.positions import recoveries_to_come
 from lendfolio.loans.timeline import RECOVERY_DELAY, RUNNING
 from lendfolio.settings.portfolio import CAPPED_COLUMNS
-from lendfolio.valuation.forecast import CHUNK, Forecast
+from lendfolio.valuation.forecast import CHUNK, EXPOSURE, Forecast
 
 
 def held_notes(stakes: pl.DataFrame, book: pl.DataFrame) -> pl.DataFrame:
@@ -28,7 +28,7 @@ def held_notes(stakes: pl.DataFrame, book: pl.DataFrame) -> pl.DataFrame:
 def valued(notes: pl.DataFrame, forecast: Forecast) -> Iterator[tuple[pl.DataFrame, Floats]]:
     """Chunk by chunk: each note's figures in money, and its cash, past and expected, by age (column 0 is month 1)."""
     for chunk, prospects in forecast.prospects(notes.filter(RUNNING), Positions.running):
-        yield _running(chunk, prospects)
+        yield _running(chunk, prospects, forecast)
     for chunk in notes.filter(~RUNNING).iter_slices(CHUNK):
         yield _closed(chunk, forecast.economics)
 
@@ -36,11 +36,11 @@ def valued(notes: pl.DataFrame, forecast: Forecast) -> Iterator[tuple[pl.DataFra
 def _closed(notes: pl.DataFrame, economics: Economics) -> tuple[pl.DataFrame, Floats]:
     to_come, cash = recoveries_to_come(notes, economics), past_cash_by_age(notes, economics.service_fee)
     cash[np.arange(notes.height), notes["months_paid"].to_numpy() + RECOVERY_DELAY - 1] += to_come
-    nothing_ahead = dict.fromkeys(("balance", "loss_to_come", "overdue", "return_ahead", "risk"), 0.0)
+    nothing_ahead = dict.fromkeys(("balance", "loss_to_come", "overdue", "return_ahead", "risk", *EXPOSURE), 0.0)
     return _figures(notes, to_come, economics).with_columns(**nothing_ahead), cash * notes["stake"].to_numpy()[:, None]
 
 
-def _running(notes: pl.DataFrame, prospects: Prospects) -> tuple[pl.DataFrame, Floats]:
+def _running(notes: pl.DataFrame, prospects: Prospects, forecast: Forecast) -> tuple[pl.DataFrame, Floats]:
     stake, held, economics = notes["stake"].to_numpy(), prospects.positions, prospects.economics
     missed = held.contract.paid_by(held.age + notes["months_behind"].to_numpy()) - held.contract.paid_by(held.age)
     to_come, (return_ahead, variance) = prospects.cash_by_age(), prospects.return_moments()
@@ -50,6 +50,7 @@ def _running(notes: pl.DataFrame, prospects: Prospects) -> tuple[pl.DataFrame, F
         overdue=stake * np.minimum(missed, held.balance),
         return_ahead=return_ahead,
         risk=np.sqrt(variance),
+        **forecast.exposure(notes, prospects),
     )
     return figures, added(past_cash_by_age(notes, economics.service_fee), to_come) * stake[:, None]
 

@@ -6,7 +6,8 @@ from lendfolio.account.notes import held_notes, valued
 from lendfolio.account.stakes import DESCRIPTION, valid_stakes
 from lendfolio.portfolio.listings import valid_scores
 from lendfolio.portfolio.owned import POSITIONS, Owned
-from lendfolio.valuation.forecast import Forecast
+from lendfolio.portfolio.risk import has_exposure
+from lendfolio.valuation.forecast import EXPOSURE, Forecast
 
 
 def owned_from(
@@ -23,13 +24,15 @@ def owned_from(
     positions = stakes.group_by("loan_id", maintain_order=True).agg(
         pl.col(DESCRIPTION).drop_nulls().last(), balance=pl.col("amount").sum(), unseen=0.0
     )
+    positions = positions.with_columns(pl.lit(None, pl.Float64).alias(name) for name in EXPOSURE)
     received = 0.0
     if scores is not None:
         today = valid_scores(scores).drop_nulls("expected_return")
         # A listing that needs just what it did when an order was chosen has not been read again since.
         stale = stakes.join(today.select("loan_id", "available"), on=["loan_id", "available"], how="semi")
         positions = _updated(positions, stale.group_by("loan_id").agg(unseen=pl.col("amount").sum()))
-        positions = _updated(positions, today.drop("balance", strict=False))
+        unused = ["balance"] if has_exposure(today) else ["balance", *EXPOSURE]
+        positions = _updated(positions, today.drop(unused, strict=False))
     if book is not None:
         if forecast is None:
             raise TypeError("owned_from needs the forecast to read a book")

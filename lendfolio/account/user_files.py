@@ -13,6 +13,7 @@ from lendfolio.loans.selection import names_in
 from lendfolio.loans.selection.columns import LARGEST_SHARE, STANDARD, column_key
 from lendfolio.portfolio import Portfolio, PortfolioSettings, choose
 from lendfolio.reading import DataSettings, read_table
+from lendfolio.valuation.forecast import EXPOSURE
 
 
 def read_holdings(path: Path, settings: DataSettings) -> pl.DataFrame:
@@ -22,7 +23,8 @@ def read_holdings(path: Path, settings: DataSettings) -> pl.DataFrame:
 def read_scores(path: Path, settings: DataSettings, where: str | None = None) -> pl.DataFrame:
     """The columns that orders need, and those that the condition `where` names."""
     needed = {"loan_id": pl.String} | dict.fromkeys(("expected_return", "risk", "available"), pl.Float64)
-    optional: dict[str, Any] = {"pd": pl.Float64, "term_months": pl.Int32, "interest_rate": pl.Float64}
+    optional: dict[str, Any] = {"term_months": pl.Int32}
+    optional |= dict.fromkeys(("interest_rate", "irr", *EXPOSURE), pl.Float64)
     optional |= dict.fromkeys(("grade", "purpose", "state", "review_status", "reasons", "flags"), pl.String)
     optional |= dict.fromkeys(("expiry_date", "snapshot_date"), pl.Date)
     named = _column_names(where, [*needed, *optional]) if where else []

@@ -27,7 +27,7 @@ holdings_option = click.option("--holdings", type=INPUT, help="All that was boug
 @data_options
 @json_option
 def score(paths: tuple[Path, ...], output: Path, bids: tuple[Path, ...], data: dict[str, Any], as_json: bool) -> None:
-    """Give every listing its chance of default, expected return, risk and reasons, from the champion."""
+    """Give every listing its chance of default, IRR, expected return, risk and reasons, from the champion."""
     from lendfolio.workspace import investing
 
     refuse_overwrite(output, *paths, *bids)

@@ -34,7 +34,12 @@ OPTIONS = (
     click.option("--where", metavar="SQL", help="Buy only listings that meet this, such as \"grade IN ('A', 'B')\"."),
     click.option("--keep-flagged/--skip-flagged", default=None, help="Whether to buy listings outside the history."),
     click.option("--keep-expired/--skip-expired", default=None, help="Whether to buy listings that had expired."),
-    click.option("--default-correlation", metavar="R", help="How far defaults move together in the outlook."),
+    click.option(
+        "--risk-model",
+        type=click.Choice(["correlated", "independent"]),
+        help="Whether risk counts the economy and the model's uncertainty, or only each loan's own luck.",
+    ),
+    click.option("--default-correlation", metavar="R", help="How far the economy moves defaults together."),
 )
 
 

@@ -15,6 +15,7 @@ from lendfolio.loans.timeline import RECOVERY_DELAY
 
 # The columns of a book that `received_by` reads, beside the contract's.
 RECEIPTS = ("amount", "months_paid", "paid", "recoveries", "collection_fees", "service_fees")
+MOST_STEPS, LAST_STEP = 50, 1e-5  # of Newton's method: the error left is of the order of the last step's square
 
 
 @dataclass(frozen=True)
@@ -102,3 +103,27 @@ def irr(cash_by_month: ArrayLike) -> float:
         if present_value(-reach) * present_value(reach) <= 0:
             return float((1 + brentq(present_value, -reach, reach)) ** 12 - 1)
     return -1.0 if cash.sum() < 0 else float("inf")
+
+
+def irr_of_each(cash: Floats) -> Floats:
+    """`irr` for many loans of one dollar, from loans × ages of what comes back (column 0 is month 1).
+
+    The log of the present value, ln Σ cash_t exp(−δt), is convex and nearly straight in the monthly rate δ, with minus
+    the duration as its slope. So Newton's method finds its one root in a few steps.
+    """
+    by_age, pays = np.ascontiguousarray(cash.T), cash.sum(axis=1) > 0
+    rate, is_open = np.zeros(len(cash)), pays.copy()
+    for _ in range(MOST_STEPS):
+        discount, (value, slope) = np.exp(-rate), np.zeros((2, len(cash)))
+        for month in by_age[::-1]:  # Horner's rule, in place
+            value += month
+            value *= discount
+            slope *= discount
+            slope += value
+        step = np.log(value[is_open]) * value[is_open] / slope[is_open]
+        rate[is_open] += step
+        # Each loan stops by itself, so that its figure does not depend on the others.
+        is_open[is_open] = np.abs(step) > LAST_STEP
+        if not is_open.any():
+            break
+    return np.where(pays, np.expm1(12 * rate), -1.0)

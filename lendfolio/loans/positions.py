@@ -67,7 +67,9 @@ class Prospects:
     def cash_by_age(self) -> Floats:
         """The expected payments, prepayments and recoveries of each month."""
         months, lifetimes = self._months, self.lifetimes
-        payment, _, balance = self.positions.contract.schedule(months)
+        contracts, place = self.positions.contract.distinct()
+        schedule = contracts.schedule(months)
+        payment, balance = schedule.payment[place], schedule.balance[place]
         cash = np.zeros((len(payment), months + RECOVERY_DELAY - 1))
         cash[:, :months] = (lifetimes.running - lifetimes.default) * payment[:, 1:] + lifetimes.repay * balance[:, 1:]
         cash[:, RECOVERY_DELAY - 1 :] += lifetimes.default * balance[:, :-1] * self.economics.recovery_rate
@@ -90,8 +92,22 @@ class Prospects:
     def return_moments(self) -> tuple[Floats, Floats]:
         """The mean and the variance of the return on the price, over the rest of the schedule."""
         (mean, variance), held = self.cash_moments(), self.positions
-        years = np.maximum(held.share * held.contract.scheduled_life(held.age), 1e-12)
+        years = self._years()
         return (mean - held.price) / years, variance / years**2
+
+    def default_loss(self) -> Floats:
+        """The mean return if the loan is repaid, less that if it defaults: what a rise in its PD costs."""
+        if_default, if_repaid = (
+            np.einsum("ij,ij->i", chances, cash) / np.maximum(chances.sum(axis=1), 1e-30)
+            for chances, cash in zip(
+                (self.lifetimes.default, self.lifetimes.repay), self._whole_life_cash(), strict=True
+            )
+        )
+        return np.maximum(if_repaid - if_default, 0) * self.positions.share / self._years()
+
+    def _years(self) -> Floats:
+        held = self.positions
+        return np.maximum(held.share * held.contract.scheduled_life(held.age), 1e-12)
 
     @property
     def _months(self) -> int:

@@ -69,8 +69,10 @@ def frontier(
         problem, known = fitted(market.problem)
         returns, ends = market.returns, (improve(problem, known).n, top_return(market, problem, known).n)
         targets = np.linspace(problem.mean(returns, ends[0]), problem.mean(returns, ends[1]), FRONTIER_POINTS)[1:-1]
-        choices = [*ends, *(improve(aiming(problem, returns - target), ends[1]).n for target in targets)]
-        points = [(problem.mean(returns, n), np.sqrt(problem.variance @ n**2) / problem.notes) for n in choices]
+        choices = [ends[0]]
+        for target in targets:
+            choices.append(improve(aiming(problem, returns - target), ends[1], near=choices[-1]).n)
+        points = [(problem.mean(returns, n), market.loadings.risk(n)) for n in (*choices, ends[1])]
     return pl.DataFrame(sorted(set(points)), {"expected_return": pl.Float64, "risk": pl.Float64}, orient="row")
 
 

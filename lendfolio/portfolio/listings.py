@@ -6,7 +6,9 @@ import polars as pl
 
 from lendfolio.errors import InputError
 from lendfolio.loans.selection import matching
+from lendfolio.portfolio.risk import has_exposure
 from lendfolio.settings.portfolio import PortfolioSettings
+from lendfolio.valuation.forecast import EXPOSURE
 
 NUMBERS = ("expected_return", "risk", "available")
 
@@ -44,6 +46,11 @@ def valid_scores(scores: pl.DataFrame) -> pl.DataFrame:
     for name in ("risk", "available"):
         refuse(scores, ~explained & (scores[name] < 0), "scores", f"{name} is negative")
     refuse(scores, scores["expected_return"] > 2, "scores", "expected_return is above 200%, where 6% should be 0.06")
+    if has_exposure(scores):
+        scores = checked(scores, EXPOSURE, "scores")
+        for name in EXPOSURE:
+            refuse(scores, ~explained & (scores[name].fill_null(-1) < 0), "scores", f"{name} is empty or negative")
+        refuse(scores, scores["pd"] > 1, "scores", "pd is above 1, where 6% should be 0.06")
     return scores
 
 

@@ -1,7 +1,7 @@
 """Today's listings, the settings and what is owned, put into the terms of the problem."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -10,8 +10,9 @@ from lendfolio.errors import SettingsError
 from lendfolio.loans.arrays import Counts, Floats
 from lendfolio.portfolio.listings import eligible, valid_scores
 from lendfolio.portfolio.owned import Owned
+from lendfolio.portfolio.risk import Loadings, has_exposure
 from lendfolio.portfolio.solver.problem import Problem
-from lendfolio.settings.portfolio import EVERY_OTHER, PortfolioSettings, group_name
+from lendfolio.settings.portfolio import EVERY_OTHER, PortfolioSettings, RiskModelName, group_name
 from lendfolio.valuation.forecast import Forecast
 
 
@@ -24,6 +25,7 @@ class Market:
     forecast: Forecast | None
     scores: pl.DataFrame
     listings: pl.DataFrame
+    loadings: Loadings  # of the listings
     left_out: dict[str, int]
     problem: Problem
     cap_names: list[str]
@@ -35,6 +37,11 @@ class Market:
     @property
     def returns(self) -> Floats:
         return self.listings["expected_return"].to_numpy()
+
+    @property
+    def risk_model(self) -> RiskModelName:
+        """Scores that say nothing of the common factor leave only the independent model."""
+        return self.settings.risk_model if has_exposure(self.listings) else "independent"
 
     def account_risk(self, n: Counts) -> float:
         return float(np.sqrt(self.held_variance + self.problem.added_variance(n)) / (self.held + n.sum()))
@@ -48,6 +55,9 @@ class Market:
     ) -> "Market":
         scores, owned, note = valid_scores(scores), owned or Owned(), settings.note
         listings, left_out = eligible(scores, settings, forecast.categories if forecast else None)
+        if forecast and settings.risk_model == "correlated":
+            listings = forecast.with_exposure(listings)
+        loadings = Loadings.of(listings, settings)
         notes = int(whole_notes(owned.cash(settings.budget), note))
         held, unseen = np.zeros((2, listings.height))
         if owned.positions.height:
@@ -66,15 +76,20 @@ class Market:
             left_out[cause] = int(((room >= settings.least_notes) & (limit < settings.least_notes)).sum())
             room = np.minimum(room, limit)
         nothing = np.zeros(listings.height)
-        variance, least = listings["risk"].to_numpy() ** 2, np.full(listings.height, settings.least_notes)
+        variance, least = loadings.luck**2, np.full(listings.height, settings.least_notes)
         problem = Problem(variance, nothing, nothing, held / note, least, room, groups, caps, notes)
 
         # A holding of which nothing is known is taken to be like today's typical listing.
         balance = owned.positions["balance"].to_numpy() / note
-        gain, risk = (
-            owned.positions[name].fill_null(scores[name].median() or 0.0).to_numpy()
-            for name in ("expected_return", "risk")
+        positions = owned.positions.with_columns(
+            pl.col(name).fill_null(scores[name].median() or 0.0) for name in ("expected_return", "risk")
         )
+        if has_exposure(listings):
+            held_loadings = Loadings.of(positions, settings, like=loadings)
+        else:
+            held_loadings = Loadings.independent(positions["risk"].to_numpy())
+        if loadings.common.any():
+            problem = replace(problem, loading=loadings.common, held_exposure=float(balance @ held_loadings.common))
         if unknown := owned.positions["risk"].null_count():
             cautions.append(f"Nothing is known of {unknown:,} of the loans held, so they count at the median risk.")
         usable = room >= least
@@ -84,13 +99,14 @@ class Market:
             forecast,
             scores,
             listings.filter(usable),
+            loadings[usable],
             {cause: count for cause, count in left_out.items() if count},
             problem[usable],
             cap_names,
             cautions,
             float(balance.sum()),
-            float(balance @ gain),
-            float(balance**2 @ risk**2),
+            float(balance @ positions["expected_return"].to_numpy()),
+            held_loadings.variance(balance),
         )
 
 

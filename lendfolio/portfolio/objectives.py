@@ -36,7 +36,8 @@ def fitted(problem: Problem) -> tuple[Problem, Counts]:
 
 def highest(problem: Problem, gains: Floats, known: Counts) -> tuple[Counts, float]:
     """The choice with the highest mean of `gains`, and a bound on that mean."""
-    linear = replace(problem, variance=0 * gains, reward=gains, slack=RETURN_TOLERANCE * problem.notes / 10)
+    slack = RETURN_TOLERANCE * problem.notes / 10
+    linear = replace(problem, variance=0 * gains, loading=None, reward=gains, slack=slack)
     n, bound = improve(linear, known)
     return n, -bound / problem.notes
 
@@ -50,7 +51,7 @@ def least_variance(market: Market, found: Solution) -> Answer:
 def top_return(market: Market, problem: Problem, known: Counts) -> Answer:
     """The highest return, and among equals the least risk."""
     n, bound = highest(problem, market.returns, known)
-    n = improve(aiming(problem, market.returns - problem.mean(market.returns, n)), n).n
+    n = improve(aiming(problem, market.returns - problem.mean(market.returns, n)), n, near=n).n
     return Answer(n, "return", problem.mean(market.returns, n), bound)
 
 
@@ -62,9 +63,11 @@ def most_return(market: Market, problem: Problem, safest: Counts, max_risk: floa
     if problem.added_variance(top.n) <= allowed:
         return top
     best, low, high, bound = safest, problem.mean(returns, safest), top.value, top.bound
+    near = safest
     while high - low > RETURN_TOLERANCE:
         target = (low + high) / 2
-        found = improve(aiming(problem, returns - target), top.n)
+        found = improve(aiming(problem, returns - target), top.n, near)
+        near = found.n
         if problem.added_variance(found.n) <= allowed:
             best, low = found.n, max(problem.mean(returns, found.n), target)
         else:
@@ -87,8 +90,8 @@ def best_sharpe(market: Market, problem: Problem, top: Answer) -> Answer:
     def sharpe(n: Counts) -> float:
         return ratio(float(returns @ n), problem.added_variance(n))
 
-    def touch(weight: float) -> _Tangent:
-        n, bound = improve(replace(problem, reward=weight * returns), top.n)
+    def touch(weight: float, near: Counts | None = None) -> _Tangent:
+        n, bound = improve(replace(problem, reward=weight * returns), top.n, near)
         return _Tangent(weight, bound, float(returns @ n), problem.added_variance(n), n)
 
     def corner(left: _Tangent, right: _Tangent) -> float:
@@ -108,7 +111,7 @@ def best_sharpe(market: Market, problem: Problem, top: Answer) -> Answer:
         if not left.weight * (1 + SAME_WEIGHT) < weight < right.weight * (1 - SAME_WEIGHT):
             bound = max(bound, stretch.ceiling)
             continue
-        middle = touch(weight)
+        middle = touch(weight, left.n)
         best = max(best, middle.n, key=sharpe)
         heapq.heappush(stretches, _Stretch(-corner(left, middle), left, middle))
         heapq.heappush(stretches, _Stretch(-corner(middle, right), middle, right))

@@ -11,11 +11,11 @@ from lendfolio.loans.money import money
 from lendfolio.portfolio.market import Market, money_by_group
 from lendfolio.portfolio.objectives import Answer
 from lendfolio.portfolio.results import Optimality, PortfolioSummary
-from lendfolio.settings.portfolio import EVERY_OTHER
+from lendfolio.settings.portfolio import EVERY_OTHER, USUAL_RETURN, PortfolioSettings
 
 ORDER_COLUMNS = (
     *("loan_id", "amount", "expected_return", "risk"),
-    *("grade", "term_months", "interest_rate", "pd", "expiry_date", "review_status", "reasons", "flags"),
+    *("grade", "term_months", "interest_rate", "pd", "expiry_date", "review_status", "reasons", "flags", "irr"),
 )
 CENT = 0.005
 
@@ -49,6 +49,7 @@ def portfolio_of(market: Market, answer: Answer | None, objective: str) -> Portf
         "target_return": settings.target_return if aimed and settings.target_irr is None else None,
         "target_irr": settings.target_irr if aimed else None,
         "max_risk": None if objective == "best_return" else settings.max_risk,
+        "risk_model": market.risk_model,
         "budget": settings.budget,
         "placed": round(market.owned.placed, 2),
         "received": round(market.owned.received, 2),
@@ -60,6 +61,7 @@ def portfolio_of(market: Market, answer: Answer | None, objective: str) -> Portf
         "cash_left_reason": _why_cash_is_left(market, n) if cash - invested >= CENT or not answer else None,
         "expected_return": None,
         "risk": None,
+        "risk_parts": None,
         "sharpe": None,
         "irr": None,
         "account_risk": None,
@@ -67,14 +69,15 @@ def portfolio_of(market: Market, answer: Answer | None, objective: str) -> Portf
         "listings": market.listings.height + sum(market.left_out.values()),
         "left_out": market.left_out,
         "full_groups": _full_groups(market, n) if answer else [],
-        "cautions": market.cautions,
+        "cautions": market.cautions + (_unused_target(settings) if aimed else []),
     }
     if answer:
         gain = float(amounts @ orders["expected_return"].to_numpy() / invested)
-        risk = float(np.linalg.norm(amounts * orders["risk"].to_numpy()) / invested)
+        risk = market.loadings.risk(n)
         summary |= {
             "expected_return": gain,
             "risk": risk,
+            "risk_parts": market.loadings.parts(n),
             "sharpe": (gain - settings.risk_free) / risk if risk else None,
             "irr": irr(np.r_[-invested, amounts @ market.forecast.cash_by_age(orders)]) if market.forecast else None,
             "account_risk": market.account_risk(n),
@@ -83,6 +86,14 @@ def portfolio_of(market: Market, answer: Answer | None, objective: str) -> Portf
         if broken := _broken_constraints(orders, summary, market):
             raise RuntimeError(f"The solver's answer breaks {', '.join(broken)}, so no orders were made.")
     return Portfolio(orders, summary)
+
+
+def _unused_target(settings: PortfolioSettings) -> list[str]:
+    if settings.target_irr is None or settings.target_return == USUAL_RETURN:
+        return []
+    return [
+        f"target_return, {settings.target_return:.2%}, is not used while target_irr is set. Set one of them to null."
+    ]
 
 
 def _full_groups(market: Market, n: Counts) -> list[str]:

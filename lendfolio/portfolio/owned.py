@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from lendfolio.settings.portfolio import CAPPED_COLUMNS
+from lendfolio.valuation.forecast import EXPOSURE
 
 POSITIONS = pl.Schema(
     {"loan_id": pl.String, "balance": pl.Float64, "unseen": pl.Float64}
-    | dict.fromkeys(("expected_return", "risk"), pl.Float64)
+    | dict.fromkeys(("expected_return", "risk", *EXPOSURE), pl.Float64)
     | dict.fromkeys(CAPPED_COLUMNS.values(), pl.String)
 )
 

@@ -2,6 +2,8 @@
 
 from typing import TypedDict
 
+from lendfolio.settings.portfolio import RiskModelName
+
 
 class Optimality(TypedDict):
     measure: str
@@ -10,11 +12,20 @@ class Optimality(TypedDict):
     gap: float  # in points for a return, which may be near zero, and otherwise a share of the value
 
 
+class RiskParts(TypedDict):
+    """Their squares add up to the risk's."""
+
+    luck: float  # which loans happen to default or repay early: more loans reduce it
+    economy: float  # which moves all defaults together
+    model: float  # that the hazards are wrong
+
+
 class PortfolioSummary(TypedDict):
     objective: str
     target_return: float | None
     target_irr: float | None
     max_risk: float | None
+    risk_model: RiskModelName  # the one that was used
 
     budget: float
     placed: float  # by earlier orders
@@ -30,6 +41,7 @@ class PortfolioSummary(TypedDict):
     # All None without orders.
     expected_return: float | None
     risk: float | None
+    risk_parts: RiskParts | None
     sharpe: float | None
     irr: float | None
     account_risk: float | None  # with what is held
@@ -69,5 +81,6 @@ class Outlook(TypedDict):
 
     invested: float
     correlation: float
+    counts_model_error: bool
     expected: Scenario | None
     recession: Scenario | None

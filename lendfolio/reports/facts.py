@@ -68,6 +68,14 @@ def _from_format_1(facts: Content) -> Content:
         flag["example"] = flag.pop("kind")
         flag["outside_history"] = flag["example"].startswith("outside the history")
     facts["model"]["correction"] = None
+    portfolio = facts["portfolio"]
+    portfolio["settings"]["risk_model"] = "independent"
+    portfolio["outlook"]["counts_model_error"] = False
+    if summary := portfolio["summary"]:
+        parts = {"luck": summary["risk"], "economy": 0.0, "model": 0.0} if summary["orders"] else None
+        summary |= {"risk_model": "independent", "risk_parts": parts}
+    for order in facts["orders"]:
+        order["irr"] = None
     return facts | {"format": 2}
 
 

@@ -20,10 +20,10 @@ def describe(summary: PortfolioSummary) -> str:
         )
     if proof := summary["optimality"]:
         lines.append(f"{counted(summary['orders'], 'order')} for {money(summary['invested'])}: {_aim(summary)}.")
-        figures = [f"Expected return {summary['expected_return']:.2%}", f"risk {summary['risk']:.2%}"]
-        figures += [f"IRR {summary['irr']:.2%}"] if summary["irr"] is not None else []
+        figures = [f"IRR {summary['irr']:.2%}"] if summary["irr"] is not None else []
+        figures += [f"return {summary['expected_return']:.2%}", f"risk {summary['risk']:.2%}"]
         figures += [f"Sharpe ratio {summary['sharpe']:.2f}"] if summary["sharpe"] is not None else []
-        lines.append(", ".join(figures) + ". This risk takes defaults to be independent.")
+        lines.append(f"Expected {', '.join(figures)}. {describe_risk(summary)}")
         if summary["held"]:
             lines.append(f"With the {money(summary['held'])} already held, the risk is {summary['account_risk']:.2%}.")
         gap = f"{100 * proof['gap']:.3f} points" if proof["measure"] == "return" else f"{proof['gap']:.2%}"
@@ -39,9 +39,19 @@ def describe(summary: PortfolioSummary) -> str:
     return "\n".join(lines + summary["cautions"])
 
 
+def describe_risk(summary: PortfolioSummary) -> str:
+    parts = summary["risk_parts"]
+    if summary["risk_model"] == "independent" or not parts:
+        return "This risk takes defaults to be independent, so it leaves out the economy and the model's uncertainty."
+    return (
+        f"The risk's parts, which add as squares, are the loans' own luck {parts['luck']:.2%}, "
+        f"the economy {parts['economy']:.2%} and the model's uncertainty {parts['model']:.2%}."
+    )
+
+
 def orders_table(orders: pl.DataFrame, most: int | None = None) -> str:
-    forms = {"loan_id": "", "amount": ",.2f", "expected_return": ".2%", "risk": ".2%", "grade": "", "term_months": ""}
-    forms |= dict.fromkeys(("expiry_date", "review_status", "order_status"), "")
+    forms = {"loan_id": "", "amount": ",.2f", "irr": ".2%", "expected_return": ".2%", "risk": ".2%"}
+    forms |= dict.fromkeys(("grade", "term_months", "expiry_date", "review_status", "order_status"), "")
     names = [name for name in forms if name in orders and orders[name].count()]
     rows = [
         [None if cell is None else format(cell, forms[name]) for name, cell in zip(names, row, strict=True)]
@@ -58,8 +68,8 @@ def describe_outlook(outlook: Outlook) -> str:
     scenarios = outlook["expected"], outlook["recession"]
     tails = [scenario["worst_5_percent"] for scenario in scenarios]
     rows = [
-        ["Return", *(_rate(each["expected_return"]) for each in scenarios)],
         ["IRR", *(_rate(each["irr"]) for each in scenarios)],
+        ["Return", *(_rate(each["expected_return"]) for each in scenarios)],
         ["Profit", *(money(round(each["profit"])) for each in scenarios)],
         ["Chance of a loss", *(chance(each["chance_of_loss"]) for each in scenarios)],
         ["Worst 5%: mean return", *(_rate(tail["mean_return"]) for tail in tails)],
@@ -70,9 +80,14 @@ def describe_outlook(outlook: Outlook) -> str:
         if any(sums := [round(sum(cash[start : start + 12])) for cash in streams]):
             rows.append([f"Cash in year {start // 12 + 1}", *map(money, sums)])
     return (
-        f"What {money(outlook['invested'])} may do, with defaults {outlook['correlation']:.0%} correlated. "
+        f"What {money(outlook['invested'])} may do, with {assumptions(outlook)}. "
         f"In the recession, default hazards double.\n{table(('', 'Expected', 'Recession'), rows)}"
     )
+
+
+def assumptions(outlook: Outlook) -> str:
+    defaults = f"defaults {outlook['correlation']:.0%} correlated" if outlook["correlation"] else "no common economy"
+    return f"{defaults} and the model's own uncertainty" if outlook["counts_model_error"] else defaults
 
 
 def describe_account(account: Holdings) -> str:
@@ -88,8 +103,8 @@ def describe_account(account: Holdings) -> str:
             f"In arrears: {money(total['overdue'])} overdue on a balance of {money(total['late_balance'])} ({behind})."
             if behind
             else "Nothing is in arrears.",
-            f"With the {money(total['to_come'])} still expected, the return is {_rate(total['earned'])} "
-            f"and the IRR {_rate(total['irr'])}.",
+            f"With the {money(total['to_come'])} still expected, the IRR is {_rate(total['irr'])} "
+            f"and the return {_rate(total['earned'])}.",
         ]
         header = ("Vintage", "Loans", "Invested", "Closed", "Interest", "Promised", "Earned", "IRR")
         rows = [_vintage_row(row["vintage"], row) for row in account["vintages"]] + [_vintage_row("All", total)]

@@ -79,10 +79,11 @@ def _orders(portfolio: PortfolioFacts, listings: int) -> list[str]:
         return [f"Buy nothing: {summary['cash_left_reason']}."]
     sentences = [
         f"Put {money(summary['invested'])} into {summary['orders']:,} of the {listings:,} listings.",
-        f"Expect a return of {summary['expected_return']:.1%} a year after fees and defaults (an IRR of "
-        f"{summary['irr']:.1%}), or {money(round(usual['profit']))} over the loans' lives.",
-        f"If the model is right, the chance of a loss is {chance(usual['chance_of_loss'])}. If defaults double, it is "
-        f"{chance(recession['chance_of_loss'])}, and the return {recession['expected_return']:.1%}.",
+        f"Expect an IRR of {summary['irr']:.1%} a year after fees and defaults, or {money(round(usual['profit']))} "
+        f"over the loans' lives. That is a return of {summary['expected_return']:.1%}, with a risk of "
+        f"{summary['risk']:.1%}{' if defaults are independent' if summary['risk_model'] == 'independent' else ''}.",
+        f"The chance of a loss is {chance(usual['chance_of_loss'])}. If defaults double, it is "
+        f"{chance(recession['chance_of_loss'])}, and the IRR {recession['irr']:.1%}.",
     ]
     if summary["placed"]:
         placed, received = money(summary["placed"]), money(summary["received"])

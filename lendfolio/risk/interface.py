@@ -6,6 +6,7 @@ from typing import Protocol
 import polars as pl
 
 from lendfolio.loans import Lifetimes
+from lendfolio.loans.arrays import Floats
 from lendfolio.risk.flags import Flag
 
 
@@ -39,6 +40,9 @@ class RiskModel(Protocol):
         self, loans: pl.DataFrame, summary: Callable[[pl.DataFrame, Lifetimes], pl.DataFrame], out_of_fold: bool = False
     ) -> pl.DataFrame:
         """Apply `summary` to one block of loans after another: a large book's lifetimes would not fit in memory."""
+
+    def hazard_error(self, loans: pl.DataFrame, lifetimes: Lifetimes) -> Floats:
+        """The standard error of the log default hazard behind these lifetimes, which loans share and cannot offset."""
 
     def explain(self, listings: pl.DataFrame) -> pl.DataFrame:
         """Each listing's `reasons`, and its borrower's `cluster`."""

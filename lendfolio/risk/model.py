@@ -135,6 +135,9 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
     def flags(self, listings: pl.DataFrame) -> list[Flag]:
         return self.support_.flags(listings)
 
+    def hazard_error(self, loans: pl.DataFrame, lifetimes: Lifetimes) -> np.ndarray:
+        return self.support_.hazard_error(loans, lifetimes)
+
     def cluster_of(self, loans: pl.DataFrame) -> np.ndarray:
         encoder = self.design_.encoder
         return self.design_.clusters.log_densities(encoder.transform(encoder.table(loans))).argmax(axis=0)

@@ -1,4 +1,4 @@
-"""Where the history has evidence, and flags for the listings that stand outside it."""
+"""Where the history has evidence, how much, and flags for the listings that stand outside it."""
 
 from dataclasses import asdict, dataclass
 from typing import Any, Self
@@ -6,13 +6,17 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from lendfolio.loans.timeline import MONTHS_SEEN
+from lendfolio.loans.arrays import Floats
+from lendfolio.loans.lifetimes import Lifetimes
+from lendfolio.loans.timeline import DEFAULTED, MONTHS_SEEN
 from lendfolio.risk import inputs
 from lendfolio.risk.flags import Flag, FlagKind
 
 MARGIN = 0.1  # of the history's range, beyond which a value is clearly outside it
 WELL_OBSERVED = 50  # loans
 NEW_VALUE_CHANCE = 0.002  # where the history keeps turning up new categories, one more is no surprise
+# An assumption: at ages that no loan has reached, the hazard is within a factor of two, 19 times in 20.
+EXTRAPOLATION_ERROR = np.log(2) / 2
 # A new state, or a longer wait since bad news, is no reason to distrust a score.
 UNCHECKED = ("state", "sub_grade", "months_since", "credit_history_months", "term_months")
 
@@ -25,6 +29,7 @@ class Support:
     levels: dict[str, list[str]]
     never_blank: list[str]
     oldest_age: dict[str, int]  # by term
+    defaults: int
 
     @classmethod
     def of(cls, book: pl.DataFrame, relied_on: list[str], excluded: tuple[str, ...] = ()) -> Self:
@@ -40,7 +45,19 @@ class Support:
                 ranges[column.name] = _widened(column)
         ages = book.group_by("term_months").agg(age=MONTHS_SEEN.top_k(WELL_OBSERVED).min()).sort("term_months")
         never_blank = [name for name in relied_on if book[name].null_count() == 0]
-        return cls(ranges, levels, never_blank, {str(term): age for term, age in ages.rows()})
+        oldest_age = {str(term): age for term, age in ages.rows()}
+        return cls(ranges, levels, never_blank, oldest_age, book.select(DEFAULTED.sum()).item())
+
+    def hazard_error(self, loans: pl.DataFrame, lifetimes: Lifetimes) -> Floats:
+        """√(1 / defaults + (share × EXTRAPOLATION_ERROR)²), in log hazard.
+
+        The first is the sampling error of a rate that rests on so many events. The share is that of the loan's PD which
+        falls beyond the ages seen for its term.
+        """
+        seen = loans["term_months"].cast(pl.String).replace_strict(self.oldest_age, default=0, return_dtype=pl.Int32)
+        is_beyond = np.arange(lifetimes.default.shape[1]) >= seen.to_numpy()[:, None]
+        share = (lifetimes.default * is_beyond).sum(axis=1) / np.maximum(lifetimes.pd, 1e-30)
+        return np.sqrt(1 / max(self.defaults, 1) + (share * EXTRAPOLATION_ERROR) ** 2)
 
     def flags(self, listings: pl.DataFrame) -> list[Flag]:
         """Those that some listing has, and always the one for extrapolated hazards."""

@@ -32,7 +32,7 @@ def _implied(given: Mapping[str, Any]) -> dict[str, Any]:
     if targets and given.get("objective", "least_risk") != "least_risk":
         raise SettingsError(f"--objective {given['objective']} has no use for a target. Drop one or the other.")
     if targets:
-        return {"objective": "least_risk", "target_irr": None}
+        return {"objective": "least_risk", "target_return": None, "target_irr": None}
     if given.get("objective") == "best_sharpe":
         return {"max_risk": None}
     return {"objective": "most_return"} if "max_risk" in given else {}

@@ -8,6 +8,9 @@ from lendfolio.checked import Settings
 CAPPED_COLUMNS = {"grade_cap": "grade", "term_cap": "term_months", "purpose_cap": "purpose", "state_cap": "state"}
 EVERY_OTHER = "*"
 MOST_NOTES = 10_000_000
+USUAL_RETURN, USUAL_IRR = 0.06, 0.06
+
+RiskModelName = Literal["correlated", "independent"]
 
 
 def group_name(value: Any) -> str:
@@ -41,7 +44,7 @@ class PortfolioSettings(Settings):
 
     budget: Money = 15_000  # all the money put into the account, lent or not
     objective: Literal["least_risk", "most_return", "best_sharpe"] = "least_risk"
-    target_return: Rate = 0.06
+    target_return: Rate = USUAL_RETURN  # None, with no target_irr either, asks for USUAL_IRR
     target_irr: Rate | None = None  # takes the place of target_return
     max_risk: Rate | None = Field(default=None, ge=0)
     risk_free: Rate = 0.025
@@ -56,6 +59,7 @@ class PortfolioSettings(Settings):
     where: str | None = None
     keep_flagged: bool = False
     keep_expired: bool = False
+    risk_model: RiskModelName = "correlated"
     default_correlation: Rate = Field(default=0.05, ge=0)
 
     @property
@@ -81,6 +85,15 @@ class PortfolioSettings(Settings):
         if not isinstance(cap, dict):
             return {} if cap is None else {EVERY_OTHER: cap}
         return {group_name(group): share for group, share in cap.items()}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _aim_at_irr(cls, given: Any) -> Any:
+        """A new workspace leaves both targets null, so that whichever its user sets is the one that counts."""
+        if not isinstance(given, dict) or given.get("target_return", USUAL_RETURN) is not None:
+            return given
+        irr = given.get("target_irr")
+        return {**given, "target_return": USUAL_RETURN, "target_irr": USUAL_IRR if irr is None else irr}
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:

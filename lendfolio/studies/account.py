@@ -14,6 +14,7 @@ from lendfolio.portfolio import Owned
 from lendfolio.portfolio.owned import POSITIONS
 from lendfolio.settings.history import HistorySettings
 from lendfolio.settings.portfolio import CAPPED_COLUMNS, PortfolioSettings
+from lendfolio.valuation.forecast import EXPOSURE
 
 
 def histories(book: pl.DataFrame, settings: HistorySettings) -> pl.DataFrame:
@@ -74,5 +75,6 @@ class Account:
     def owned(self, now: int) -> Owned:
         """As a strategy may know it at the end of month `now`."""
         positions = self.notes.with_columns(balance=self.balances(now), unseen=0.0, expected_return="promised")
+        positions = positions.with_columns(**dict.fromkeys(EXPOSURE))  # unknown, so taken to be like today's listings
         positions = positions.filter(pl.col("balance") > 0).select(POSITIONS.names()).cast(POSITIONS)
         return Owned(positions, self.placed(now), self.received(now))

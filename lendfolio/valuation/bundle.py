@@ -8,6 +8,7 @@ from typing import Any, Self, cast
 import polars as pl
 
 from lendfolio.loans import Economics, Lifetimes, Positions
+from lendfolio.loans.cashflows import irr_of_each
 from lendfolio.loans.positions import projected_return
 from lendfolio.loans.timeline import as_table
 from lendfolio.risk import RiskModel, inputs
@@ -24,7 +25,7 @@ from lendfolio.simulator import simulated_rows
 from lendfolio.storage import retrieve, store
 from lendfolio.valuation.bundle_format import BUNDLE
 from lendfolio.valuation.card import Card, ValuationProfile
-from lendfolio.valuation.forecast import Forecast
+from lendfolio.valuation.forecast import Forecast, promised_cash
 from lendfolio.valuation.fusion import Valuer
 from lendfolio.valuation.investors import InvestorRecords
 
@@ -108,7 +109,7 @@ class Bundle:
     @property
     def forecast(self) -> Forecast:
         """What the portfolio's outlook and the account of holdings need of the model."""
-        return Forecast(self.model.lifetimes, self.economics, self.model.categories)
+        return Forecast(self.model.lifetimes, self.economics, self.model.categories, self.model.hazard_error)
 
     def sources(
         self, listings: pl.DataFrame, bids: pl.DataFrame | None = None, out_of_fold: bool = False
@@ -120,12 +121,22 @@ class Bundle:
         return figures.join(self.investors.scores(listings, bids), "loan_id", "left", maintain_order="left")
 
     def value(self, listings: Any, bids: Any = None, out_of_fold: bool = False) -> pl.DataFrame:
-        """The listings with `pd`, `expected_return` and `risk`."""
-        listings = as_table(listings)
-        sources = self.sources(listings, None if bids is None else as_table(bids), out_of_fold)
-        expected_return, risk = self.valuer.predict(sources)
-        figures = pl.DataFrame({"pd": sources["pd"], "expected_return": expected_return, "risk": risk})
-        return listings.with_columns(figures.select(pl.all().cast(pl.Float64).round(6)))
+        """The listings with `pd`, `expected_return`, `risk`, `irr`, and the rest of `EXPOSURE`."""
+        listings, forecast = as_table(listings), self.forecast
+        backing = None if self.investors is None or bids is None else self.investors.scores(listings, as_table(bids))
+
+        def figures(loans: pl.DataFrame, lifetimes: Lifetimes) -> pl.DataFrame:
+            sources = _implied(self.economics, loans, lifetimes)
+            if backing is not None:
+                sources = sources.join(backing, "loan_id", "left", maintain_order="left")
+            expected_return, risk = self.valuer.predict(sources)
+            valued = _rounded(pl.DataFrame({"pd": sources["pd"], "expected_return": expected_return, "risk": risk}))
+            prospects = Positions.listed(loans).prospects(lifetimes, self.economics)
+            cash, factor = promised_cash(valued, prospects)
+            more = pl.DataFrame({"irr": irr_of_each(cash), **forecast.exposure(loans, prospects, factor)})
+            return valued.hstack(_rounded(more.drop("pd")))
+
+        return listings.with_columns(self.model.summarise(listings, figures, out_of_fold))
 
     def score(self, listings: Any, bids: Any = None) -> pl.DataFrame:
         """As `value`, with each listing's `reasons`, `cluster` and `FLAG_COLUMNS`."""
@@ -149,6 +160,10 @@ class Bundle:
         state["economics"] = Economics(**state["economics"])
         state["investors"] = state["investors"] and InvestorRecords(**state["investors"])
         return cls(**state)
+
+
+def _rounded(figures: pl.DataFrame) -> pl.DataFrame:
+    return figures.select(pl.all().cast(pl.Float64).round(6))
 
 
 def _past_loans(book: pl.DataFrame) -> pl.DataFrame:

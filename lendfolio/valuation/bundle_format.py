@@ -20,6 +20,8 @@ def _from_format_1(state: Content) -> Content:
     design = state["model"]["design"]
     design["baseline"] = design.pop("clock")
     _learn_claimed_verifiable(state["model"])
+    # Only the card counted the defaults. Without one, assume the fewest that training took.
+    state["model"]["support"]["defaults"] = state["card"].get("statuses", {}).get("defaulted", 10)
     if card := state["card"]:
         card["correction"] = None
         if "settings" in card:

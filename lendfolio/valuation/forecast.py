@@ -10,6 +10,8 @@ from lendfolio.loans import Economics, Lifetimes, Positions, Prospects
 from lendfolio.loans.arrays import Floats
 
 CHUNK = 10_000  # loans at a time, so that arrays of loans × months stay small
+# What a portfolio's risk needs to know of a loan, beside its own `risk`, to tell how far it moves with the others.
+EXPOSURE = ("pd", "default_loss", "hazard_error")
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Forecast:
     lifetimes: Callable[[pl.DataFrame], Lifetimes]
     economics: Economics
     categories: Mapping[str, list[str]] = field(default_factory=dict)  # of the history, which a condition may name
+    hazard_error: Callable[[pl.DataFrame, Lifetimes], Floats] | None = None  # None takes the hazards to be exact
 
     def in_chunks(self, loans: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, Lifetimes]]:
         for chunk in loans.iter_slices(CHUNK):
@@ -31,6 +34,23 @@ class Forecast:
         """Chunk by chunk."""
         for chunk, lifetimes in self.in_chunks(loans):
             yield chunk, held_as(chunk).prospects(lifetimes, self.economics)
+
+    def exposure(self, loans: pl.DataFrame, prospects: Prospects, factor: Floats | float = 1.0) -> dict[str, Floats]:
+        """`EXPOSURE`. `factor` is the one of `promised_cash`."""
+        lifetimes = prospects.lifetimes
+        error = self.hazard_error(loans, lifetimes) if self.hazard_error else np.zeros(loans.height)
+        return dict(zip(EXPOSURE, (lifetimes.pd, factor * prospects.default_loss(), error), strict=True))
+
+    def with_exposure(self, listings: pl.DataFrame) -> pl.DataFrame:
+        """The listings, with the columns of `EXPOSURE` that they lack."""
+        missing = [name for name in EXPOSURE if name not in listings.columns]
+        if not missing or listings.is_empty():
+            return listings
+        parts = (
+            pl.DataFrame(self.exposure(chunk, prospects, promised_cash(chunk, prospects)[1]))
+            for chunk, prospects in self.prospects(listings)
+        )
+        return listings.hstack(pl.concat(parts).select(missing))
 
     def cash_by_age(self, listings: pl.DataFrame) -> Floats:
         """`promised_cash` for any number of listings."""

@@ -12,13 +12,14 @@ from lendfolio.parallel import Mapper
 from lendfolio.reading import DataSettings, Reading, check_quarantine, stream_loans
 from lendfolio.risk.flags import FLAG_COLUMNS
 from lendfolio.valuation.bundle import Bundle
+from lendfolio.valuation.forecast import EXPOSURE
 
 BATCH = 20_000
 # The columns of a file of scores.
 SCORES = pl.Schema(
     {"loan_id": pl.String}
     | dict.fromkeys(("pd", "expected_return", "risk", "available"), pl.Float64)
-    | {"cluster": pl.Int64, "reasons": pl.String, "flags": pl.String}
+    | {"cluster": pl.Int64, "reasons": pl.String, "flags": pl.String, "irr": pl.Float64}
 )
 
 
@@ -32,7 +33,7 @@ def score_reading(bundle: Bundle, reading: Reading, bids: pl.DataFrame | None = 
     """The rows that were kept, with their scores. An issued loan is scored as if it were listed today."""
     listings = reading.loans.with_columns(status=pl.lit("listed"))
     if listings.is_empty():
-        return listings.with_columns(pl.Schema(SCORES | FLAG_COLUMNS).to_frame())
+        return listings.with_columns(pl.Schema(SCORES | FLAG_COLUMNS | dict.fromkeys(EXPOSURE, pl.Float64)).to_frame())
     return pl.concat(bundle.score(batch, bids) for batch in listings.iter_slices(BATCH))
 
 

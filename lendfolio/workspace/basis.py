@@ -12,7 +12,7 @@ from lendfolio.account.ledger import Manifest
 from lendfolio.account.stakes import STAKES
 from lendfolio.errors import InputError
 from lendfolio.files import copy_folder
-from lendfolio.formats import Format
+from lendfolio.formats import Content, Format
 from lendfolio.portfolio import Owned, Portfolio, PortfolioSettings, choose
 from lendfolio.portfolio.orders import ORDER_COLUMNS
 from lendfolio.registry import Version
@@ -27,7 +27,15 @@ from lendfolio.workspace.stages import module_of
 if TYPE_CHECKING:
     from lendfolio.valuation.bundle import Bundle
 
-BASIS = Format("basis")
+
+def _from_format_1(basis: Content) -> Content:
+    basis["settings"]["risk_model"] = "independent"  # the only one that there was
+    return basis
+
+
+BASIS = Format("basis", [_from_format_1])
+# The ledger goes into git, so it gets what caps and cash need of each listing, and no more.
+RECORDED = [name for name in dict.fromkeys([*ORDER_COLUMNS, *STAKES]) if name != "irr"]
 
 
 @dataclass(frozen=True)
@@ -99,8 +107,7 @@ def record(workspace: Workspace, orders: pl.DataFrame, basis: Path, model: Versi
         "parameters": saved.settings.model_dump(mode="json"),
         "code": {"version": __version__, "hash": code_hash},
     }
-    # The ledger goes into git, so it gets what caps and cash need of each listing, and no more.
-    list_id = ledger.record(orders.select(list(dict.fromkeys([*ORDER_COLUMNS, *STAKES]))), manifest)
+    list_id = ledger.record(orders.select(RECORDED), manifest)
     if not (kept := ledger.list_folder(list_id) / "basis").exists():
         copy_folder(basis, kept)
     return list_id

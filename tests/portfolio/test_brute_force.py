@@ -9,14 +9,18 @@ import pytest
 from lendfolio.account import owned_from
 from lendfolio.errors import InfeasibleError
 from lendfolio.portfolio import PortfolioSettings, best_return, choose
+from lendfolio.portfolio.risk import Loadings
 
 SEEDS = range(120)
 
 
 class TinyMarket:
-    """Half the markets have round figures, so that ties, zero risks and exact fits are common."""
+    """Half the markets have round figures, so that ties, zero risks and exact fits are common.
 
-    def __init__(self, seed):
+    Where defaults are correlated, the common part ranges from nothing to all of a loan's risk.
+    """
+
+    def __init__(self, seed, is_correlated):
         self.rng = rng = np.random.default_rng(seed)
         count, digits = rng.integers(1, 7), rng.choice([0, 6])
         self.returns = np.round(rng.uniform(-1, 6, count), digits) / 50
@@ -24,6 +28,13 @@ class TinyMarket:
         available, grade, state = rng.integers(10, 150, count), rng.choice(["A", "B"], count), rng.integers(0, 3, count)
         columns = {"expected_return": self.returns, "risk": self.risk, "available": available}
         self.scores = pl.DataFrame({"loan_id": np.arange(count), **columns, "grade": grade, "state": state})
+        luck, common = self.risk, np.zeros(count)
+        if is_correlated:
+            other = np.random.default_rng(seed + 1)
+            pd, loss, error = np.round(other.uniform(0, 3, (3, count)), digits)
+            self.scores = self.scores.with_columns(pd=pd / 8, default_loss=3 * loss * self.risk, hazard_error=error / 5)
+            loadings = Loadings.of(self.scores, PortfolioSettings())
+            luck, common = loadings.luck, loadings.common
         self.held = rng.choice([0, 0, 10, 25, 60], count) * (rng.random() < 0.4)
         self.owned = owned_from(pl.DataFrame({"loan_id": np.arange(count), "amount": self.held}), self.scores)
         budget, least, cap = (
@@ -47,7 +58,7 @@ class TinyMarket:
 
         account = self.choices + self.held
         self.gain = self.choices @ self.returns / max(self.invested, 1)
-        self.variance = account**2 @ self.risk**2
+        self.variance = account**2 @ luck**2 + (account @ common) ** 2
         self.account_risk = np.sqrt(self.variance) / max(account[0].sum(), 1)
         self.sharpe = account @ (self.returns - 0.025) / np.sqrt(np.maximum(self.variance, 1e-20))
 
@@ -58,12 +69,18 @@ class TinyMarket:
         amounts[portfolio.orders["loan_id"].cast(int).to_numpy()] = portfolio.orders["amount"]
         (place,) = np.flatnonzero((self.choices == amounts).all(axis=1))
         assert portfolio.summary["invested"] == self.invested
+        assert portfolio.summary["account_risk"] == pytest.approx(self.account_risk[place])
         return place, portfolio.summary["optimality"]
 
 
+@pytest.fixture(params=[False, True], ids=["independent", "correlated"])
+def is_correlated(request):
+    return request.param
+
+
 @pytest.fixture(params=SEEDS)
-def market(request):
-    markets = map(TinyMarket, itertools.count(1000 * request.param))
+def market(request, is_correlated):
+    markets = (TinyMarket(seed, is_correlated) for seed in itertools.count(1000 * request.param))
     return next(market for market in markets if market.invested)
 
 

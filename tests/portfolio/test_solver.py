@@ -16,9 +16,18 @@ TIGHT_CAPS = {"grade_cap": 0.25, "state_cap": 0.3}
 
 
 @pytest.mark.parametrize("limits", [{}, CAPS], ids=["plain", "capped"])
-@pytest.mark.parametrize(("solver", "count", "budget"), [("SCIP", 172, 500), ("HIGHS", 172, 500), ("HIGHS", 172, 2500)])
-def test_within_half_a_percent_of_the_optimum_that_a_peer_proves(solver, count, budget, limits):
-    scores, settings = simulated_scores(count), PortfolioSettings(budget=budget, **limits)
+@pytest.mark.parametrize(
+    ("solver", "count", "budget", "risk_model"),
+    [
+        ("SCIP", 172, 500, "correlated"),
+        ("SCIP", 60, 2500, "correlated"),
+        ("SCIP", 172, 500, "independent"),
+        ("HIGHS", 172, 500, "independent"),
+        ("HIGHS", 172, 2500, "independent"),
+    ],
+)
+def test_within_half_a_percent_of_the_optimum_that_a_peer_proves(solver, count, budget, risk_model, limits):
+    scores, settings = simulated_scores(count), PortfolioSettings(budget=budget, risk_model=risk_model, **limits)
     optimum, proof = whole_problem(solver, scores, settings, gap=1e-5), choose(scores, settings).summary["optimality"]
     assert proof["bound"] <= optimum * (1 + 1e-9)
     assert optimum * (1 - 2e-5) <= proof["value"] <= optimum * 1.005
@@ -26,8 +35,10 @@ def test_within_half_a_percent_of_the_optimum_that_a_peer_proves(solver, count, 
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("limits", [{}, {"min_stake": 75}, TIGHT_CAPS, TIGHT_CAPS | {"min_stake": 50}])
-def test_the_shrunken_problem_agrees_with_the_whole_model(listings, seed, limits):
-    scores, settings = listings(50, seed), PortfolioSettings(budget=2000, target_return=0.075, **limits)
+@pytest.mark.parametrize("risk_model", ["correlated", "independent"])
+def test_the_shrunken_problem_agrees_with_the_whole_model(listings, forecast, seed, limits, risk_model):
+    scores = forecast.with_exposure(listings(50, seed))
+    settings = PortfolioSettings(budget=2000, target_return=0.075, risk_model=risk_model, **limits)
     market = Market.of(scores, settings, None)
     problem = aiming(market.problem, market.returns - settings.target_return)
     whole = solve_model(problem, 0 * problem.room, problem.room, tolerance=1e-4)

@@ -33,7 +33,7 @@ def test_orders_placed_today_are_counted_tomorrow(bundle, tmp_path):
     result = outlook(today.detailed, forecast, settings)
     assert result["expected"]["irr"] == pytest.approx(today.summary["irr"])
     assert result["recession"]["expected_return"] < result["expected"]["expected_return"]
-    assert result["expected"]["risk"] > today.summary["risk"]
+    assert result["expected"]["risk"] == pytest.approx(today.summary["risk"], rel=0.025)
 
     ledger.mark(ledger.record(today.detailed, {}), "placed")
     owned = owned_from(ledger.stakes(), scores, observe(MARKET.book()), forecast)

@@ -22,7 +22,7 @@ MONEY = {name for name, feature in FEATURES.items() if feature.unit == "money"} 
 LARGEST_SHARE = (
     {name: 1.0 for name, feature in FEATURES.items() if feature.unit == "share"}
     | {"default_chance": 1.0}
-    | dict.fromkeys(("interest_rate", "pd", "expected_return", "risk"), 0.999999)
+    | dict.fromkeys(("interest_rate", "pd", "irr", "expected_return", "risk"), 0.999999)
     | dict.fromkeys(("debt_to_income", "revolving_utilisation", "card_utilisation"), 2.0)
 )
 NOTES = ("flags", "flag_codes", "reasons")

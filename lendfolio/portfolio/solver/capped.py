@@ -19,7 +19,7 @@ SMOOTH_FROM = 2000  # notes: with so many, the bound is nearly smooth in the mul
 CLIMB_OPTIONS = {"maxfun": 60, "ftol": 1e-7}  # a rough climb will do, as the boxes finish the work
 
 # The first box's radius, in price units. A climb ends near the optimum, and a small box leaves few notes in doubt.
-WIDE_RADIUS, RADIUS_AFTER_CLIMB = 0.5, 0.002
+WIDE_RADIUS, RADIUS_AFTER_GUESS, RADIUS_AFTER_CLIMB = 0.5, 0.1, 0.002
 GROW, SHRINK = 2.5, 0.5
 
 TOLERANCE_PARTS = 20  # the relaxation may use one part of the tolerance: the rest is for making the notes whole
@@ -31,17 +31,21 @@ NOTE_MARGIN = 1e-7
 
 
 def relax_capped(problem: Problem, start: Relaxation) -> Relaxation | None:
-    """From the relaxation without caps. The notes may come out split. None if no choice within the caps is found."""
+    """The notes may come out split. None if no choice within the caps is found.
+
+    `start` is the relaxation without caps, or a guess at this one with its tolls.
+    """
     # With a typical excess of one, the premium moves prices as much as the other multipliers, and one radius suits all.
     typical_excess = float(np.abs(problem.excess).mean()) or 1.0
     problem = replace(problem, excess=problem.excess / typical_excess)
     premium = start.premium * typical_excess
-    level = start.price[0] - premium * problem.excess[0]  # any loan's price gives the same
-    multipliers = Multipliers.of(level, premium, tolls=np.zeros(len(problem.caps)))
+    tolls = np.zeros(len(problem.caps)) if start.tolls is None else start.tolls
+    level = start.price[0] - premium * problem.excess[0] + tolls[problem.groups[:, 0]].sum()  # any loan gives the same
+    multipliers = Multipliers.of(level, premium, tolls)
 
     unit = _price_unit(problem, start)
     ceiling = _cost_ceiling(problem, unit)
-    radius = WIDE_RADIUS * unit
+    radius = (WIDE_RADIUS if start.tolls is None else RADIUS_AFTER_GUESS) * unit
     if problem.notes >= SMOOTH_FROM:
         multipliers, radius = _climb(problem, multipliers, unit), RADIUS_AFTER_CLIMB * unit
 
@@ -53,7 +57,8 @@ def relax_capped(problem: Problem, start: Relaxation) -> Relaxation | None:
         if bound > ceiling:
             return None
         if is_feasible:
-            found = Relaxation(n, bound, multipliers.price(problem), multipliers.premium / typical_excess)
+            premium = multipliers.premium / typical_excess
+            found = Relaxation(n, bound, multipliers.price(problem), premium, multipliers.tolls)
             if _split_cost(problem, n) - bound <= problem.tolerance(n) / TOLERANCE_PARTS + GAP_MARGIN * unit:
                 break
         radius *= SHRINK if is_feasible else GROW

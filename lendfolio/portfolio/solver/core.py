@@ -1,13 +1,18 @@
-"""The problem as a cvxpy model. Variance is linear in "the k-th note of loan i is bought", so HiGHS can solve it."""
+"""The problem as a cvxpy model, which HiGHS can solve.
+
+Each loan's own variance is linear in "the k-th note of loan i is bought". The common variance is taken as the highest
+of many tangents, which is never more than it is, so the model's bound holds.
+"""
 
 import warnings
 
 import numpy as np
 
-from lendfolio.loans.arrays import Counts
+from lendfolio.loans.arrays import Counts, Floats
 from lendfolio.portfolio.solver.problem import Problem, Solution
 
 MOST_NODES = 2000  # a limit on work, not on time, so that the answer is the same on any machine
+MOST_TANGENTS = 200
 
 
 def solve_model(problem: Problem, low: Counts, high: Counts, tolerance: float) -> Solution | None:
@@ -27,7 +32,11 @@ def solve_model(problem: Problem, low: Counts, high: Counts, tolerance: float) -
     follows_stake = np.flatnonzero(size[opening] > size)
 
     # The count of notes is fixed, so costs can be centred and scaled to suit the solver's tolerances.
-    wanted, costs = problem.notes - low.sum(), problem.marginal(k, loan)
+    wanted = problem.notes - low.sum()
+    exposures = _exposures(problem, low, loan, tolerance)
+    middle = float(exposures.mean())
+    linear = problem.tangent(middle)
+    costs = linear.marginal(k, loan)
     centre = float(np.median(costs))
     unit, excess_unit = np.abs(costs - centre).mean() or 1.0, np.abs(problem.excess).max() or 1.0
 
@@ -41,7 +50,14 @@ def solve_model(problem: Problem, low: Counts, high: Counts, tolerance: float) -
         constraints.append(members @ bought <= problem.caps - problem.use(low))
     if len(follows_stake):
         constraints.append(bought[follows_stake] <= bought[opening[follows_stake]])
-    model = cp.Problem(cp.Minimize((size * (costs - centre) / unit) @ bought), constraints)
+    cost = (size * (costs - centre) / unit) @ bought
+    if problem.loading is not None:  # `linear` leaves out (exposure − middle)²
+        away, square, root = cp.Variable(), cp.Variable(nonneg=True), np.sqrt(unit)
+        touching = (exposures - middle) / root
+        constraints.append(away == (problem.exposure(low) - middle + (size * problem.loading[loan]) @ bought) / root)
+        constraints.append(square >= 2 * touching * away - touching**2)
+        cost += square
+    model = cp.Problem(cp.Minimize(cost), constraints)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Solution may be inaccurate")  # the bound says how far
         model.solve(
@@ -57,5 +73,15 @@ def solve_model(problem: Problem, low: Counts, high: Counts, tolerance: float) -
     n = low + np.bincount(loan, size * np.round(bought.value), len(low)).astype(np.int64)
     if not problem.allows(n):
         return None
-    bound = problem.cost(low) + centre * wanted + unit * model.solver_stats.extra_stats.mip_dual_bound
+    bound = linear.cost(low) - middle**2 + centre * wanted + unit * model.solver_stats.extra_stats.mip_dual_bound
     return Solution(n, min(bound, problem.cost(n)))
+
+
+def _exposures(problem: Problem, low: Counts, loans: Counts, tolerance: float) -> Floats:
+    """Across all that adding `loans` to `low` can reach. Tangents d apart miss at most d² / 4 between them."""
+    if problem.loading is None:
+        return np.zeros(1)
+    loading = problem.loading[loans]
+    least, most = problem.exposure(low) + (problem.notes - low.sum()) * np.array([loading.min(), loading.max()])
+    count = 2 * abs(most - least) / np.sqrt(tolerance) if tolerance > 0 else MOST_TANGENTS
+    return np.linspace(least, most, 2 + int(min(count, MOST_TANGENTS)))

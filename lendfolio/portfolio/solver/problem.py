@@ -1,11 +1,13 @@
 """The choice of loans as an integer programme, counted in notes.
 
     minimise    Σ variance_i ((held_i + n_i)² − held_i²) − Σ reward_i n_i
+                + (held_exposure + Σ loading_i n_i)² − held_exposure²
     subject to  Σ n_i = notes,   Σ excess_i n_i ≥ 0,   Σ_{i in g} n_i ≤ cap_g for each group g,
                 n_i = 0 or least_i ≤ n_i ≤ room_i, and whole.
 
 The k-th note of a loan costs more than the one before, so at any *price* offered for its notes a loan has a best
 number to sell. Prices made of the constraints' multipliers give a lower bound, and show which notes are in doubt.
+Prices know nothing of the second line, the common variance: they are for a `tangent`, which has it in `reward`.
 """
 
 from dataclasses import dataclass, replace
@@ -35,15 +37,30 @@ class Problem:
     caps: Counts
     notes: int
     slack: float = 0.0  # a difference in cost too small to search for
+    loading: Floats | None = None  # on the common factor, and never negative
+    held_exposure: float = 0.0
 
     def __getitem__(self, rows: Rows) -> "Problem":
         by_loan = {
             name: getattr(self, name)[rows] for name in ("variance", "reward", "excess", "held", "least", "room")
         }
-        return replace(self, groups=self.groups[:, rows], **by_loan)
+        loading = None if self.loading is None else self.loading[rows]
+        return replace(self, groups=self.groups[:, rows], loading=loading, **by_loan)
+
+    def exposure(self, n: np.ndarray) -> float:
+        return 0.0 if self.loading is None else float(self.loading @ n)
+
+    def tangent(self, at: float) -> "Problem":
+        """The problem without a common part whose cost is this one's + at² − (exposure − at)²."""
+        if self.loading is None:
+            return self
+        reward = self.reward - 2 * (self.held_exposure + at) * self.loading
+        slack = self.slack + TOLERANCE * at * (at + 2 * self.held_exposure)
+        return replace(self, reward=reward, slack=slack, loading=None)
 
     def added_variance(self, n: np.ndarray) -> float:
-        return float(self.variance @ (n * (n + 2 * self.held)))
+        exposure = self.exposure(n)
+        return float(self.variance @ (n * (n + 2 * self.held))) + exposure * (exposure + 2 * self.held_exposure)
 
     def cost(self, n: np.ndarray) -> float:
         return self.added_variance(n) - float(self.reward @ n)
@@ -98,6 +115,7 @@ class Relaxation(NamedTuple):
     bound: float
     price: Floats
     premium: float  # the part of the price that is paid for each unit of excess
+    tolls: Floats | None = None  # what each group's cap takes off the price, if the caps were considered
 
 
 class Steps(NamedTuple):

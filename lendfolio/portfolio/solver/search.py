@@ -3,33 +3,32 @@
 import numpy as np
 
 from lendfolio.loans.arrays import Counts
-from lendfolio.portfolio.solver.capped import relax_capped
 from lendfolio.portfolio.solver.core import solve_model
 from lendfolio.portfolio.solver.exchange import best_exchange
-from lendfolio.portfolio.solver.problem import Problem, Relaxation, Solution, doubtful_steps, in_turn
-from lendfolio.portfolio.solver.relaxation import relax
+from lendfolio.portfolio.solver.problem import Problem, Solution, doubtful_steps, in_turn
+from lendfolio.portfolio.solver.tangent import Tangent, best_tangent, bound_without_caps
 
 CORE_SIZES = (16, 64, 256, 1024, 4096)  # doubtful steps given to the model, in turn
 NOTE_ROUNDING = 1e-6  # a count this near to a whole number is whole
 UNDER_HALF_A_NOTE = 0.45  # `_is_close` allows twice the slack, and a count proven within less than one note is exact
 
 
-def solve(problem: Problem, known: Counts | None = None) -> Solution | None:
-    """The best choice, or None if none is found. `known` is an allowed choice to fall back on."""
+def solve(problem: Problem, known: Counts | None = None, near: Counts | None = None) -> Solution | None:
+    """The best choice, or None if none is found.
+
+    `known` is an allowed choice to fall back on. `near` is the answer to a similar problem, which saves time.
+    """
     fallback = None if known is None else Solution(known, -np.inf)
-    relaxed = relax(problem)
-    if relaxed is None:
-        return fallback
-    if (problem.use(relaxed.n) > problem.caps).any():
-        known_bound, relaxed = relaxed.bound, relax_capped(problem, relaxed)
-        if relaxed is None:
-            return fallback and fallback._replace(bound=known_bound)
-    if problem.least.max() == 1 and (exchanged := best_exchange(problem, relaxed)):
+    tangent = best_tangent(problem, near)
+    if tangent is None:
+        return fallback and fallback._replace(bound=bound_without_caps(problem, fallback.n))
+    if problem.least.max() == 1 and (exchanged := best_exchange(tangent.problem, tangent.relaxed)):
+        exchanged = exchanged._replace(bound=exchanged.bound - tangent.at**2)
         if _is_close(problem, exchanged):
             return exchanged
         known = exchanged.n
-    rounded = np.round(relaxed.n).astype(np.int64)
-    return _solve_core(problem, relaxed, rounded if known is None and problem.allows(rounded) else known)
+    rounded = np.round(tangent.relaxed.n).astype(np.int64)
+    return _solve_core(problem, tangent, rounded if known is None and problem.allows(rounded) else known)
 
 
 def most_notes(problem: Problem) -> Counts:
@@ -57,29 +56,30 @@ def most_notes(problem: Problem) -> Counts:
     return improve(with_cash, np.r_[nothing[1:], problem.notes].astype(np.int64)).n[:-1]
 
 
-def improve(problem: Problem, known: Counts) -> Solution:
+def improve(problem: Problem, known: Counts, near: Counts | None = None) -> Solution:
     """`solve`, where an allowed choice is known, so that there is always an answer."""
-    return solve(problem, known) or Solution(known, -np.inf)
+    return solve(problem, known, near) or Solution(known, -np.inf)
 
 
 def _is_close(problem: Problem, solution: Solution) -> bool:
     return problem.cost(solution.n) - solution.bound <= 2 * problem.tolerance(solution.n)
 
 
-def _solve_core(problem: Problem, relaxed: Relaxation, best: Counts | None) -> Solution | None:
+def _solve_core(problem: Problem, tangent: Tangent, best: Counts | None) -> Solution | None:
     """Give the model the most doubtful notes, and more of them until the rest provably do not matter."""
-    centre, bound = np.round(relaxed.n).astype(np.int64), relaxed.bound
+    relaxed = tangent.relaxed
+    centre, bound = np.round(relaxed.n).astype(np.int64), tangent.bound
     for size in CORE_SIZES:
         if best is not None and _is_close(problem, Solution(best, bound)):
             break
-        steps = doubtful_steps(problem, centre, relaxed.price, size)
+        steps = doubtful_steps(tangent.problem, centre, relaxed.price, size)
         low = np.floor(relaxed.n + NOTE_ROUNDING).astype(np.int64)
         high = np.ceil(relaxed.n - NOTE_ROUNDING).astype(np.int64)
         high = np.where(high > 0, np.maximum(high, problem.least), 0)
         np.minimum.at(low, steps.loan, steps.k - 1)
         np.maximum.at(high, steps.loan, steps.k)
         if core := solve_model(problem, low, high, problem.tolerance(centre)):
-            bound = max(bound, min(core.bound, relaxed.bound + steps.beyond))
+            bound = max(bound, min(core.bound, tangent.bound + steps.beyond))
             best = core.n if best is None else min(best, core.n, key=problem.cost)
         if np.isinf(steps.beyond):
             break

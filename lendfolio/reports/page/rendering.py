@@ -6,7 +6,7 @@ from typing import Any
 from lendfolio.loans.money import money
 from lendfolio.reports.facts import Facts
 from lendfolio.reports.page import charts
-from lendfolio.reports.prose import chance, describe
+from lendfolio.reports.prose import assumptions, chance, describe
 from lendfolio.reports.sentences import advice, cautions, describe_model
 from lendfolio.studies.study import Study
 
@@ -24,7 +24,7 @@ def render(facts: Facts, studies: Sequence[Study] = ()) -> str:
     )
     environment.filters |= {"money": money, "chance": chance, "shown": _shown}
     environment.globals |= {"charts": charts, "advice": advice, "cautions": cautions}
-    environment.globals |= {"describe": describe, "describe_model": describe_model}
+    environment.globals |= {"describe": describe, "describe_model": describe_model, "assumptions": assumptions}
     return environment.get_template("page.html").render(facts, facts=facts, studies=studies, plotly=get_plotlyjs())
 
 
