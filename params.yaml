@@ -35,7 +35,7 @@ valuation:
 portfolio:
   budget: 15000  # all the money put into the account, lent or not
   objective: least_risk  # least_risk, most_return (needs max_risk) or best_sharpe
-  target_irr: null  # by default 0.06, unless target_return is set
+  target_irr: null  # by default 0.07, unless target_return is set
   target_return: null  # aim at this return instead; target_irr must then be null
   max_risk: null  # the deviation of the account's return, from luck, the economy and the model together
   risk_free: 0.025

@@ -8,7 +8,7 @@ from lendfolio.checked import Settings
 CAPPED_COLUMNS = {"grade_cap": "grade", "term_cap": "term_months", "purpose_cap": "purpose", "state_cap": "state"}
 EVERY_OTHER = "*"
 MOST_NOTES = 10_000_000
-USUAL_RETURN, USUAL_IRR = 0.06, 0.06
+USUAL_RETURN, USUAL_IRR = 0.06, 0.07
 
 RiskModelName = Literal["correlated", "independent"]
 

@@ -19,7 +19,7 @@ def test_score_has_a_row_for_every_listing_and_refuses_a_missing_column(desk):
     save(listings[0])
     desk.lendfolio("score", "today.csv", "-o", "scores.csv")
     scores = desk.rows("scores.csv")
-    assert list(scores[0]) == "loan_id pd expected_return risk available cluster reasons flags".split()
+    assert list(scores[0]) == "loan_id pd expected_return risk available cluster reasons flags irr".split()
     assert [row["loan_id"].lstrip("'") for row in scores] == [row["id"] for row in listings]
     assert scores[5]["loan_id"] == "'=1+1"
     assert (scores[3]["pd"], scores[3]["flags"][:11]) == ("", "not scored:")

@@ -13,7 +13,9 @@ from dulwich import porcelain
 
 from lendfolio import Bundle
 from lendfolio.reading import read_bids, read_loans
-from lendfolio.workspace.params import WORKSPACE
+from lendfolio.reports.facts import read_facts
+from lendfolio.reports.page import render
+from lendfolio.workspace.params import WORKSPACE, load_params
 from tests.manual import blocks, commands, mentioned_commands
 
 ROOT = Path(__file__).parents[2]
@@ -53,6 +55,13 @@ def contents(folder, *names):
     return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
+def before_irr(table):
+    """A CSV file as it is without its last column, which the release did not have."""
+    rows = [line.rpartition(b",") for line in table.splitlines()]
+    assert rows[0][2] == b"irr"
+    return b"".join(row[0] + b"\n" for row in rows)
+
+
 def test_the_first_command_backs_up_upgrades_and_says_so(old):
     stored = contents(old.root, "params.yaml", "dvc.yaml", "ledger", "registry")
     said = old.lendfolio("orders", "list")
@@ -69,11 +78,12 @@ def test_the_first_command_backs_up_upgrades_and_says_so(old):
         comments = [line.partition("#")[2] for line in stored[Path(name)].decode().splitlines()]
         assert [comment for comment in comments if comment not in old.read(name).decode()] == []
     assert yaml.safe_load(old.read("params.yaml"))["portfolio"]["target_return"] == "3%"
+    assert load_params(old.root / "params.yaml").portfolio.target_irr is None
 
 
 def test_its_champion_gives_the_same_scores_and_its_orders_are_still_placed(old, release):
     old.lendfolio("score", LISTINGS, "--bids", BIDS, "-o", "scores.csv")
-    assert old.read("scores.csv") == (release / "expected/scores.csv").read_bytes()
+    assert before_irr(old.read("scores.csv")) == (release / "expected/scores.csv").read_bytes()
 
     lists, log, holdings = (
         json.loads((release / f"expected/{name}.json").read_bytes()) for name in ("lists", "log", "holdings")
@@ -84,6 +94,7 @@ def test_its_champion_gives_the_same_scores_and_its_orders_are_still_placed(old,
     now = old.lendfolio("holdings", "--json")
     assert now["not_in_book"] == holdings["not_in_book"]
     assert now["total"] == pytest.approx(holdings["total"])
+    assert load_params(old.root / "params.yaml").portfolio.risk_model == "correlated"  # unlike its lists' own
     for listed in lists[:2]:  # one from each version
         assert old.lendfolio("orders", "reproduce", listed["id"], "--json")["reproduced"]
 
@@ -94,14 +105,23 @@ def test_a_saved_bundle_opens_from_python_with_no_workspace(release):
     scores = Bundle.load(release / "again").score(read_loans(work / LISTINGS).loans, read_bids([work / BIDS]).bids)
     expected = (release / "expected/scores.csv").read_text().splitlines()[1:]
     assert scores["pd"].to_list() == [float(line.split(",")[1]) for line in expected]
+    assert scores["hazard_error"].min() >= bundle.card["statuses"]["defaulted"] ** -0.5 - 1e-6
+
+
+def test_the_figures_of_its_last_run_still_make_a_page(release):
+    facts = read_facts(release / "work/reports/summary.json")
+    page = render(facts)
+    assert f"risk {facts['portfolio']['summary']['risk']:.2%}" in page
+    assert "takes defaults to be independent" in page
 
 
 @pytest.mark.parametrize("command", [("lendfolio", "run"), pytest.param(("dvc", "repro"), marks=pytest.mark.thorough)])
 def test_its_next_run_keeps_the_rollback_the_orders_and_the_users_stage(old, release, command):
     (old.root / "count.txt").unlink()
+    old.set(portfolio={"risk_model": "independent"})  # the changelog's step to keep the release's orders
     assert "Upgraded this workspace" in old(*command)
     assert old.facts["champion"]["version"] == 1
-    assert old.read("reports/orders.csv") == (release / "expected/orders.csv").read_bytes()
+    assert before_irr(old.read("reports/orders.csv")) == (release / "expected/orders.csv").read_bytes()
     assert int(old.read("count.txt")) == len(old.rows("reports/orders.csv"))
     assert b"Walk-forward backtest" in old.read("reports/index.html")
 

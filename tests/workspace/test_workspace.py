@@ -1,14 +1,19 @@
 from pathlib import Path
 
+import polars as pl
 import pytest
 import yaml
 
 from flows.artifacts import as_text
 from lendfolio.errors import InputError, SettingsError
+from lendfolio.loans import Economics
+from lendfolio.portfolio import choose, describe
+from lendfolio.valuation.forecast import Forecast
 from lendfolio.workspace.create import create
 from lendfolio.workspace.opening import open_workspace
-from lendfolio.workspace.params import Params, load_params
+from lendfolio.workspace.params import Params, load_params, set_params
 from tasks import stamp
+from tests.forecasts import constant_hazard
 
 ROOT = Path(__file__).parents[2]
 
@@ -22,8 +27,27 @@ def test_params_yaml_has_every_setting_at_its_default():
     written, params = yaml.safe_load((ROOT / "params.yaml").read_text()), load_params(ROOT / "params.yaml")
     for name in Params.model_fields.keys() - {"format"}:
         section = getattr(params, name)
-        assert section == type(section)()
+        aim = {"target_irr": 0.07} if name == "portfolio" else {}  # from Python, it is a return
+        assert section == type(section)(**aim)
         assert written[name].keys() == type(section).model_fields.keys()
+
+
+@pytest.mark.parametrize(
+    ("edit", "target_return", "target_irr", "is_cautioned"),
+    [
+        ({}, None, 0.07, False),
+        ({"target_return": 0.06}, 0.06, None, False),
+        ({"target_irr": "8%"}, None, 0.08, False),
+        ({"target_irr": "7%", "target_return": "5%"}, None, 0.07, True),
+    ],
+)
+def test_a_new_workspace_aims_at_whichever_target_is_set(workspace, edit, target_return, target_irr, is_cautioned):
+    set_params(workspace.params_file, portfolio=edit)
+    no_listings = pl.Schema(dict.fromkeys(("loan_id", "expected_return", "risk", "available"), pl.Float64)).to_frame()
+    forecast = Forecast(constant_hazard, Economics())
+    summary = choose(no_listings, load_params(workspace.params_file).portfolio, forecast=forecast).summary
+    assert (summary["target_return"], summary["target_irr"]) == (target_return, target_irr)
+    assert ("target_return, 5.00%, is not used" in describe(summary)) == is_cautioned
 
 
 @pytest.mark.parametrize(
@@ -31,7 +55,7 @@ def test_params_yaml_has_every_setting_at_its_default():
     [
         ("  budget:", "  budjet:", "portfolio.budjet is no setting. Did you mean budget?"),
         ("\nvaluation:", "\nvaluations:", "Did you mean valuation?"),
-        ("target_return: 0.06", "target_return: 6", "Did you mean 6%?"),
+        ("target_return: null", "target_return: 6", "Did you mean 6%?"),
         ("folds: 5", "folds: many", "model.folds should be a valid integer"),
         ("  seed: 0", "  seed: 0\n  seed: 1", "duplicate key"),
         ("as_of: null", "as_of: 2020-13-45", "not valid YAML"),
