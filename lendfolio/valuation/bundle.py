@@ -111,15 +111,6 @@ class Bundle:
         """What the portfolio's outlook and the account of holdings need of the model."""
         return Forecast(self.model.lifetimes, self.economics, self.model.categories, self.model.hazard_error)
 
-    def sources(
-        self, listings: pl.DataFrame, bids: pl.DataFrame | None = None, out_of_fold: bool = False
-    ) -> pl.DataFrame:
-        """The number that each source of information gives each listing."""
-        figures = self.model.summarise(listings, partial(_implied, self.economics), out_of_fold)
-        if self.investors is None or bids is None:
-            return figures
-        return figures.join(self.investors.scores(listings, bids), "loan_id", "left", maintain_order="left")
-
     def value(self, listings: Any, bids: Any = None, out_of_fold: bool = False) -> pl.DataFrame:
         """The listings with `pd`, `expected_return`, `risk`, `irr`, and the rest of `EXPOSURE`."""
         listings, forecast = as_table(listings), self.forecast
