@@ -19,7 +19,7 @@ SMOOTH_FROM = 2000  # notes: with so many, the bound is nearly smooth in the mul
 CLIMB_OPTIONS = {"maxfun": 60, "ftol": 1e-7}  # a rough climb will do, as the boxes finish the work
 
 # The first box's radius, in price units. A climb ends near the optimum, and a small box leaves few notes in doubt.
-WIDE_RADIUS, RADIUS_AFTER_GUESS, RADIUS_AFTER_CLIMB = 0.5, 0.1, 0.002
+WIDE_RADIUS, RADIUS_AFTER_CLIMB = 0.5, 0.002
 GROW, SHRINK = 2.5, 0.5
 
 TOLERANCE_PARTS = 20  # the relaxation may use one part of the tolerance: the rest is for making the notes whole
@@ -30,7 +30,7 @@ GAP_MARGIN = 1e-9  # in price units
 NOTE_MARGIN = 1e-7
 
 
-def relax_capped(problem: Problem, start: Relaxation) -> Relaxation | None:
+def relax_capped(problem: Problem, start: Relaxation, first_radius: float = WIDE_RADIUS) -> Relaxation | None:
     """The notes may come out split. None if no choice within the caps is found.
 
     `start` is the relaxation without caps, or a guess at this one with its tolls.
@@ -45,7 +45,7 @@ def relax_capped(problem: Problem, start: Relaxation) -> Relaxation | None:
 
     unit = _price_unit(problem, start)
     ceiling = _cost_ceiling(problem, unit)
-    radius = (WIDE_RADIUS if start.tolls is None else RADIUS_AFTER_GUESS) * unit
+    radius = first_radius * unit
     if problem.notes >= SMOOTH_FROM:
         multipliers, radius = _climb(problem, multipliers, unit), RADIUS_AFTER_CLIMB * unit
 

@@ -13,13 +13,15 @@ from typing import NamedTuple
 import numpy as np
 
 from lendfolio.loans.arrays import Counts
-from lendfolio.portfolio.solver.capped import relax_capped
+from lendfolio.portfolio.solver.capped import WIDE_RADIUS, relax_capped
 from lendfolio.portfolio.solver.problem import Problem, Relaxation
 from lendfolio.portfolio.solver.relaxation import relax
 
 MOST_TANGENTS = 12  # a limit on work: reaching it weakens the bound, but leaves it true
 FIRST_STEP = 0.9  # of the way to x, which comes a little way to meet μ
 TOLERANCE_SHARE = 0.75  # that (x − μ)² may use. The search allows two tolerances, and whole notes take one
+# Of the first box within the caps. The charge for each note enlarges the price unit, so less of it will do.
+FIRST_RADIUS, LATER_RADIUS = 0.25, 0.1
 
 
 class Tangent(NamedTuple):
@@ -72,7 +74,8 @@ def _relax_at(problem: Problem, at: float, last: Tangent | None) -> Tangent | No
         # Where the common variance leads, the multipliers go with its charge.
         n, price, premium, tolls = last.relaxed.n, last.relaxed.price, last.relaxed.premium, last.relaxed.tolls
         scale = (problem.held_exposure + at) / (problem.held_exposure + last.at)
-        relaxed = relax_capped(linear, Relaxation(n, -np.inf, scale * price, scale * premium, scale * tolls))
+        guess = Relaxation(n, -np.inf, scale * price, scale * premium, scale * tolls)
+        relaxed = relax_capped(linear, guess, LATER_RADIUS)
     elif (relaxed := relax(linear)) and (linear.use(relaxed.n) > linear.caps).any():
-        relaxed = relax_capped(linear, relaxed)
+        relaxed = relax_capped(linear, relaxed, WIDE_RADIUS if problem.loading is None else FIRST_RADIUS)
     return relaxed and Tangent(at, linear, relaxed)
