@@ -62,10 +62,12 @@ def bound_without_caps(problem: Problem, near: Counts) -> float:
 
 
 def _likely_exposure(problem: Problem, near: Counts | None) -> float:
-    """With nothing to go by, that of a choice among the safer loans."""
+    """With nothing to go by, that of a choice among the safer loans: the more there are, the safer."""
     if problem.loading is None:
         return 0.0
-    return problem.notes * float(np.quantile(problem.loading, 0.25)) if near is None else problem.exposure(near)
+    if near is not None:
+        return problem.exposure(near)
+    return problem.notes * float(np.quantile(problem.loading, min(problem.notes / len(problem.loading), 0.25)))
 
 
 def _relax_at(problem: Problem, at: float, last: Tangent | None) -> Tangent | None:
