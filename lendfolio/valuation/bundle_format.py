@@ -26,6 +26,8 @@ def _from_format_1(state: Content) -> Content:
     design["encoder"] |= {"directions": {}, "least_income": 0.0}  # as it was fitted
     _learn_claimed_verifiable(state["model"])
     _find_reference_loan(state["model"], state["reference"])
+    # Only the card counted the defaults. Without one, assume the fewest that training took.
+    state["model"]["support"]["defaults"] = state["card"].get("statuses", {}).get("defaulted", 10)
     if card := state["card"]:
         card["correction"] = None
         card["effects"] = [effect | {"measure": "hazard"} for effect in card["effects"]]

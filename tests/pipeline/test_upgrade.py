@@ -14,7 +14,9 @@ from dulwich import porcelain
 
 from lendfolio import Bundle
 from lendfolio.reading import read_bids, read_loans
-from lendfolio.workspace.params import WORKSPACE
+from lendfolio.reports.facts import read_facts
+from lendfolio.reports.page import render
+from lendfolio.workspace.params import WORKSPACE, load_params
 from tests.manual import blocks, commands, mentioned_commands
 
 ROOT = Path(__file__).parents[2]
@@ -54,10 +56,10 @@ def contents(folder, *names):
     return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
-def without_reasons(path):
-    """The cells as they were written. Reasons are words, which a release may improve."""
+def released_cells(path):
+    """The cells as they were written. Reasons are words, which a release may improve, and the IRR is new."""
     with path.open(encoding="utf-8", newline="") as file:
-        return [list((row | {"reasons": None}).items()) for row in csv.DictReader(file)]
+        return [[cell for cell in row.items() if cell[0] not in ("reasons", "irr")] for row in csv.DictReader(file)]
 
 
 def test_the_first_command_backs_up_upgrades_and_says_so(old):
@@ -76,11 +78,12 @@ def test_the_first_command_backs_up_upgrades_and_says_so(old):
         comments = [line.partition("#")[2] for line in stored[Path(name)].decode().splitlines()]
         assert [comment for comment in comments if comment not in old.read(name).decode()] == []
     assert yaml.safe_load(old.read("params.yaml"))["portfolio"]["target_return"] == "3%"
+    assert load_params(old.root / "params.yaml").portfolio.target_irr is None
 
 
 def test_its_champion_gives_the_same_scores_and_its_orders_are_still_placed(old, release):
     old.lendfolio("score", LISTINGS, "--bids", BIDS, "-o", "scores.csv")
-    assert without_reasons(old.root / "scores.csv") == without_reasons(release / "expected/scores.csv")
+    assert released_cells(old.root / "scores.csv") == released_cells(release / "expected/scores.csv")
 
     lists, log, holdings = (
         json.loads((release / f"expected/{name}.json").read_bytes()) for name in ("lists", "log", "holdings")
@@ -91,6 +94,7 @@ def test_its_champion_gives_the_same_scores_and_its_orders_are_still_placed(old,
     now = old.lendfolio("holdings", "--json")
     assert now["not_in_book"] == holdings["not_in_book"]
     assert now["total"] == pytest.approx(holdings["total"])
+    assert load_params(old.root / "params.yaml").portfolio.risk_model == "correlated"  # unlike its lists' own
     for listed in lists[:2]:  # one from each version
         assert old.lendfolio("orders", "reproduce", listed["id"], "--json")["reproduced"]
 
@@ -101,14 +105,23 @@ def test_a_saved_bundle_opens_from_python_with_no_workspace(release):
     scores = Bundle.load(release / "again").score(read_loans(work / LISTINGS).loans, read_bids([work / BIDS]).bids)
     expected = (release / "expected/scores.csv").read_text().splitlines()[1:]
     assert scores["pd"].to_list() == [float(line.split(",")[1]) for line in expected]
+    assert scores["hazard_error"].min() >= bundle.card["statuses"]["defaulted"] ** -0.5 - 1e-6
+
+
+def test_the_figures_of_its_last_run_still_make_a_page(release):
+    facts = read_facts(release / "work/reports/summary.json")
+    page = render(facts)
+    assert f"risk {facts['portfolio']['summary']['risk']:.2%}" in page
+    assert "takes defaults to be independent" in page
 
 
 @pytest.mark.parametrize("command", [("lendfolio", "run"), pytest.param(("dvc", "repro"), marks=pytest.mark.thorough)])
 def test_its_next_run_keeps_the_rollback_the_orders_and_the_users_stage(old, release, command):
     (old.root / "count.txt").unlink()
+    old.set(portfolio={"risk_model": "independent"})  # the changelog's step to keep the release's orders
     assert "Upgraded this workspace" in old(*command)
     assert old.facts["champion"]["version"] == 1
-    assert without_reasons(old.root / "reports/orders.csv") == without_reasons(release / "expected/orders.csv")
+    assert released_cells(old.root / "reports/orders.csv") == released_cells(release / "expected/orders.csv")
     assert int(old.read("count.txt")) == len(old.rows("reports/orders.csv"))
     assert b"Walk-forward backtest" in old.read("reports/index.html")
 

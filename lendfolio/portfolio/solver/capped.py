@@ -30,18 +30,22 @@ GAP_MARGIN = 1e-9  # in price units
 NOTE_MARGIN = 1e-7
 
 
-def relax_capped(problem: Problem, start: Relaxation) -> Relaxation | None:
-    """From the relaxation without caps. The notes may come out split. None if no choice within the caps is found."""
+def relax_capped(problem: Problem, start: Relaxation, first_radius: float = WIDE_RADIUS) -> Relaxation | None:
+    """The notes may come out split. None if no choice within the caps is found.
+
+    `start` is the relaxation without caps, or a guess at this one with its tolls.
+    """
     # With a typical excess of one, the premium moves prices as much as the other multipliers, and one radius suits all.
     typical_excess = float(np.abs(problem.excess).mean()) or 1.0
     problem = replace(problem, excess=problem.excess / typical_excess)
     premium = start.premium * typical_excess
-    level = start.price[0] - premium * problem.excess[0]  # any loan's price gives the same
-    multipliers = Multipliers.of(level, premium, tolls=np.zeros(len(problem.caps)))
+    tolls = np.zeros(len(problem.caps)) if start.tolls is None else start.tolls
+    level = start.price[0] - premium * problem.excess[0] + tolls[problem.groups[:, 0]].sum()  # any loan gives the same
+    multipliers = Multipliers.of(level, premium, tolls)
 
     unit = _price_unit(problem, start)
     ceiling = _cost_ceiling(problem, unit)
-    radius = WIDE_RADIUS * unit
+    radius = first_radius * unit
     if problem.notes >= SMOOTH_FROM:
         multipliers, radius = _climb(problem, multipliers, unit), RADIUS_AFTER_CLIMB * unit
 
@@ -53,7 +57,8 @@ def relax_capped(problem: Problem, start: Relaxation) -> Relaxation | None:
         if bound > ceiling:
             return None
         if is_feasible:
-            found = Relaxation(n, bound, multipliers.price(problem), multipliers.premium / typical_excess)
+            premium = multipliers.premium / typical_excess
+            found = Relaxation(n, bound, multipliers.price(problem), premium, multipliers.tolls)
             if _split_cost(problem, n) - bound <= problem.tolerance(n) / TOLERANCE_PARTS + GAP_MARGIN * unit:
                 break
         radius *= SHRINK if is_feasible else GROW
