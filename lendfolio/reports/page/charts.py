@@ -19,7 +19,7 @@ SOURCE_AXES = {
     "borrower": ("Chance of default", PERCENT),
     "value": ("Return that the hazards imply", PERCENT),
     "investors": ("Composition score of the investors", ""),
-    "backers": ("How far the backers have beaten their peers", ".2~%"),
+    "backers": ("Backers' lead over their peers", ".2~%"),
 }
 
 
