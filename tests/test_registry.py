@@ -11,10 +11,9 @@ import pytest
 
 from lendfolio import Bundle
 from lendfolio.errors import ModelError
-from lendfolio.formats import Format
 from lendfolio.registry import Registry
 from lendfolio.storage import retrieve, store
-from lendfolio.valuation.bundle_format import BUNDLE
+from lendfolio.valuation.bundle_format import BUNDLE, _learn_claimed_verifiable
 
 
 @pytest.fixture
@@ -124,8 +123,8 @@ def test_a_model_of_format_1_takes_prospers_claim_for_what_it_knew_as_verified(m
     bundle = Bundle.fit(spelt(market.book().gather_every(3), "verified"), model=quick)
     bundle.save(tmp_path)
     state = retrieve(tmp_path, BUNDLE)
-    state["model"]["design"]["clock"] = state["model"]["design"].pop("baseline")
-    store(state, tmp_path, Format("model"))
+    _learn_claimed_verifiable(state["model"])
+    store(state, tmp_path, BUNDLE)
     before = bundle.score(spelt(market.open_listings(), "verified"))
     for word in ("verified", "claimed_verifiable"):
         now = Bundle.load(tmp_path).score(spelt(market.open_listings(), word))
