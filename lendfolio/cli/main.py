@@ -9,7 +9,7 @@ import click
 from lendfolio import __version__
 from lendfolio.cli import investing, ledger, models, operating, studies, workspace
 from lendfolio.cli.inspect import inspect
-from lendfolio.errors import LendfolioError, ServerError
+from lendfolio.errors import ServerError, explained
 from lendfolio.process import collect_rarely
 from lendfolio.progress import printable, show_progress
 
@@ -36,17 +36,9 @@ def main() -> None:
     except Exception as error:
         if os.environ.get("LENDFOLIO_TRACEBACK"):
             raise
-        click.echo(printable(f"Error: {_explained(error)}"), err=True)
+        click.echo(printable(f"Error: {explained(error)}"), err=True)
         if isinstance(error, ServerError):
             os._exit(error.exit_code)  # on a normal exit, Prefect would go on calling that server for minutes
         sys.exit(getattr(error, "exit_code", 1))
     finally:
         gc.freeze()  # or Python would spend half a second collecting the libraries' objects on its way out
-
-
-def _explained(error: Exception) -> str:
-    if isinstance(error, LendfolioError):
-        return str(error)
-    if isinstance(error, OSError):
-        return f"{error}. Check the path, its permissions and the free disk space."
-    return f"{error!r} was not expected. Check the free disk space, or set LENDFOLIO_TRACEBACK=1 to see where it arose."
