@@ -1,91 +1,105 @@
 """Today's listings against the history that the model learnt from."""
 
-import math
-import warnings
+from datetime import datetime, time
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
+from lendfolio.loans.timeline import as_table, snapshot_date
+from lendfolio.monitoring.comparisons import MIN_ROWS, Comparison, comparable, comparisons, stability_index
 from lendfolio.monitoring.findings import ColumnDrift, Drift
 from lendfolio.risk import inputs
 from lendfolio.settings.monitoring import MonitoringSettings
 
+if TYPE_CHECKING:
+    from evidently import Run
+
+    from lendfolio.monitoring.snapshot import Score
+
 MOST_ROWS = 10_000
-MIN_ROWS = 30
-# Pinned, because Evidently would choose by the number of rows. A column has drifted when the test is significant
-# and the distance is material: either alone cries wolf, on large files and on small ones. The population stability
-# index (PSI), which credit teams track, is given too and decides nothing.
-METHODS = {"number": ("ks", "wasserstein", "psi"), "category": ("chisquare", "jensenshannon", "psi")}
-MATERIAL_DISTANCE = 0.1
+LOST_SHARE = 0.5  # a column is lost when it is given this much less often than in the history
+SHOWN_BLANKS = 0.005
 SCORES = {"pd": "chance of default", "expected_return": "expected return"}
 
 
-def drift(reference: pl.DataFrame, listings: pl.DataFrame, settings: MonitoringSettings | None = None) -> Drift:
-    """Compare every column of `reference` that the listings have. The verdict is "drifted" or "stable"."""
-    settings = settings or MonitoringSettings()
-    reference, listings = (t.sample(MOST_ROWS, seed=0) if t.height > MOST_ROWS else t for t in (reference, listings))
-    names = [
-        name
-        for name in reference.columns
-        if name in listings and min(reference[name].count(), listings[name].count()) >= MIN_ROWS
-    ]
-    if not names:
-        reason = f"Drift takes {MIN_ROWS} listings to judge, and there are {listings.height}."
-        return {"verdict": "too little data", "reason": reason, "columns": []}
+class DriftReport(NamedTuple):
+    findings: Drift
+    snapshot: "Run | None"  # Evidently's; None with too little data
 
-    columns: list[ColumnDrift] = []
-    for name in names:
-        p_value, distance, psi = _evidently(reference[name], listings[name])
-        before, now = (_typical(table[name]) for table in (reference, listings))
-        columns.append(
-            {
-                "column": name,
-                "label": SCORES.get(name) or inputs.describe(name).label,
-                "history": before,
-                "listings": now,
-                "p_value": round(p_value, 6),
-                "distance": round(distance, 4),
-                "psi": round(psi, 4),
-                "drifted": p_value < settings.significance / len(names) and distance >= MATERIAL_DISTANCE,
-            }
-        )
-    columns.sort(key=lambda column: (not column["drifted"], -column["distance"]))
-    moved = [column for column in columns if column["drifted"]]
-    is_wide = len(moved) >= settings.drift_share * len(columns) or any(column["column"] == "pd" for column in moved)
+
+def drift(reference: Any, listings: Any, settings: MonitoringSettings | None = None) -> Drift:
+    """Compare every column of `reference` that the listings have. Both are polars or pandas tables."""
+    return drift_report(reference, listings, settings).findings
+
+
+def drift_report(reference: Any, listings: Any, settings: MonitoringSettings | None = None) -> DriftReport:
+    """What `drift` finds, and the Evidently snapshot that it is read from, which is dated as the listings are."""
+    settings, reference, listings = settings or MonitoringSettings(), _sampled(reference), _sampled(listings)
+    if not (asked := comparisons(reference, listings, settings.significance)):
+        return DriftReport({"verdict": "too little data", "reason": _lack(reference, listings), "columns": []}, None)
+
+    from lendfolio.monitoring.snapshot import run_report, scores_of
+
+    day = snapshot_date(listings) if listings.schema.get("snapshot_date") == pl.Date else None
+    snapshot = run_report(asked, settings.drift_share, datetime.combine(day, time()) if day else None)
+    scores = scores_of(snapshot)
+    columns = [
+        _column(reference[name], listings[name], [(it, scores[it.samples.name]) for it in its])
+        for name, its in groupby(asked, lambda comparison: comparison.samples.column)
+    ]
+    columns.sort(key=lambda column: (not column["lost"], not column["drifted"], -column["distance"]))
+    return DriftReport(_verdict(columns, settings.drift_share), snapshot)
+
+
+def _sampled(table: Any) -> pl.DataFrame:
+    rows = as_table(table)
+    return rows.sample(MOST_ROWS, seed=0) if rows.height > MOST_ROWS else rows
+
+
+def _lack(reference: pl.DataFrame, listings: pl.DataFrame) -> str:
+    for noun, table in (("listings", listings), ("past loans", reference)):
+        if table.height < MIN_ROWS:
+            return f"Drift takes {MIN_ROWS} {noun} to judge, and there are {table.height}."
+    return "The listings and the history have no column with values in common."
+
+
+def _column(history: pl.Series, listings: pl.Series, scored: list[tuple[Comparison, "Score"]]) -> ColumnDrift:
+    """The figures are those of its values, unless only its blanks have drifted."""
+    comparison, score = max(scored, key=lambda pair: pair[1].drifted)
+    before, now = (comparable(side, history) for side in (history, listings))
+    blanks_moved = any(its_score.drifted for it, its_score in scored if it.samples.of_blanks)
+    return {
+        "column": history.name,
+        "label": SCORES.get(history.name) or inputs.describe(history.name).label,
+        "history": _typical(before),
+        "listings": _typical(now),
+        "p_value": round(score.value if comparison.p_value is None else comparison.p_value, 6),
+        "distance": round(comparison.distance, 4),
+        "psi": round(stability_index(comparison.samples), 4),
+        "drifted": score.drifted,
+        "lost": blanks_moved and now.count() / now.len() <= LOST_SHARE * before.count() / before.len(),
+    }
+
+
+def _verdict(columns: list[ColumnDrift], drift_share: float) -> Drift:
+    moved, lost = ([column for column in columns if column[key]] for key in ("drifted", "lost"))
+    is_wide = len(moved) >= drift_share * len(columns) or any(column["column"] == "pd" for column in moved)
     reason = f"{len(moved)} of {len(columns)} columns differ from the history"
     reason += f", above all {', '.join(column['label'] for column in moved[:3])}." if moved else "."
-    return {"verdict": "drifted" if is_wide else "stable", "reason": reason, "columns": columns}
-
-
-def _evidently(reference: pl.Series, listings: pl.Series) -> tuple[float, float, float]:
-    """The p-value, the distance and the PSI. Evidently's tests are called alone: its report takes ten times as long."""
-    from evidently.legacy.calculations.stattests import get_stattest
-    from evidently.legacy.core import ColumnType
-
-    is_category = reference.dtype == pl.String
-    kind = ColumnType.Categorical if is_category else ColumnType.Numerical
-    sides = _pool_rare_levels(reference, listings) if is_category else (reference, listings)
-    before, now = (side.drop_nulls().to_pandas() for side in sides)
-    with warnings.catch_warnings(action="ignore"):
-        p_value, distance, psi = (
-            float(get_stattest(before, now, kind, method)(before, now, kind, None).drift_score)
-            for method in METHODS["category" if is_category else "number"]
-        )
-    # A column with one value on both sides has no test statistic, and has not moved.
-    return 1.0 if math.isnan(p_value) else p_value, 0.0 if math.isnan(distance) else distance, psi
-
-
-def _pool_rare_levels(reference: pl.Series, listings: pl.Series) -> tuple[pl.Series, ...]:
-    """A chi-square test needs about five listings to be expected at each level."""
-    shares = reference.drop_nulls().rename("level").value_counts(normalize=True)
-    common = shares.filter(pl.col("proportion") * listings.len() >= 5)["level"].to_list()
-    return tuple(side.set(~side.is_in(common).fill_null(False), "(rare)") for side in (reference, listings))
+    if lost:
+        reason += f" Check the file: {', '.join(column['label'] for column in lost)} turned mostly blank."
+    return {"verdict": "drifted" if is_wide or lost else "stable", "reason": reason, "columns": columns}
 
 
 def _typical(column: pl.Series) -> str:
-    if column.dtype == pl.String:
-        level, share = (
-            column.drop_nulls().rename("level").value_counts(normalize=True).sort("proportion", "level").row(-1)
-        )
-        return f"{share:.0%} {inputs.spell(column.name, level)}"
-    mean = column.drop_nulls().to_numpy().mean()
-    return f"{mean:.1%}" if column.name in SCORES else inputs.spell(column.name, mean)
+    known, blank = column.drop_nulls(), column.null_count() / column.len()
+    if known.is_empty():
+        return "blank"
+    if known.dtype == pl.String:
+        level, share = known.rename("level").value_counts(normalize=True).sort("proportion", "level").row(-1)
+        typical = f"{share:.0%} {inputs.spell(column.name, level)}"
+    else:
+        mean = known.to_numpy().mean()
+        typical = f"{mean:.1%}" if column.name in SCORES else inputs.spell(column.name, mean)
+    return f"{typical}; {blank:.0%} blank" if blank > SHOWN_BLANKS else typical

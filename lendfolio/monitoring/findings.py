@@ -1,6 +1,6 @@
 """What the monitor reports."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 
 class ColumnDrift(TypedDict):
@@ -12,12 +12,24 @@ class ColumnDrift(TypedDict):
     distance: float
     psi: float  # the population stability index
     drifted: bool
+    lost: bool  # it has turned mostly blank
 
 
 class Drift(TypedDict):
     verdict: Literal["stable", "drifted", "too little data"]
     reason: str
     columns: list[ColumnDrift]
+
+
+class PastDrift(TypedDict):
+    """One line of the drift that has been seen over time."""
+
+    date: str  # of the listings
+    version: int | None  # of the champion
+    verdict: str
+    drifted: list[str]
+    psi: dict[str, float]  # by column
+    snapshot: str  # the name of Evidently's file
 
 
 class CheckResult(TypedDict):
@@ -44,6 +56,14 @@ class Performance(TypedDict):
     checks: list[CheckResult]
     by_age: list[DefaultsAtAge]
     detectable: float | None  # the least change in defaults that would probably have been seen
+    predecessor: NotRequired["Predecessor"]  # in a workspace, until the champion has months of its own to be judged on
+
+
+class Predecessor(TypedDict):
+    """The champion that a new one replaced, judged on the months that the new one has learnt from."""
+
+    version: int
+    performance: Performance
 
 
 class Findings(TypedDict):

@@ -1,11 +1,12 @@
 """Whether a challenger may replace the champion."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 import polars as pl
 
+from lendfolio.loans.timeline import as_book
 from lendfolio.monitoring.loan_months import loan_months, running_after
 from lendfolio.risk.card import CalibrationGroup, ModelCard, Validation
 from lendfolio.risk.metrics import log_losses
@@ -43,7 +44,7 @@ class Verdict(NamedTuple):
 def judge(
     challenger: "Bundle",
     champion: "Bundle | None",
-    book: pl.DataFrame,
+    book: Any,
     same_data: bool = False,
     in_listings: Collection[str] | None = None,
 ) -> Verdict:
@@ -57,6 +58,7 @@ def judge(
         return Verdict(True, "It is the first model, and passes the checks of calibration and ranking.", evidence)
     if challenger.card["simulated"] and not champion.card["simulated"]:
         return Verdict(False, "It learnt from simulated loans, and the champion from real ones.", evidence)
+    book = as_book(book)
     if cause := _unfit(champion, challenger, book, in_listings):
         return Verdict(True, f"It passes the checks of calibration and ranking, and the champion {cause}.", evidence)
 

@@ -1,13 +1,13 @@
 """The champion against the loan-months that it never saw. Decay shows within months, long before loans mature."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from lendfolio.loans.timeline import first_day, month
+from lendfolio.loans.timeline import as_book, as_table, first_day, month
 from lendfolio.monitoring.findings import CheckResult, DefaultsAtAge, Performance
 from lendfolio.monitoring.loan_months import loan_months, running_after
 from lendfolio.risk import metrics
@@ -32,22 +32,16 @@ class Check(NamedTuple):
     worse: int  # the sign of a harmful change, or zero if both are
 
 
-def performance(bundle: "Bundle", book: pl.DataFrame, settings: MonitoringSettings | None = None) -> Performance:
+def performance(bundle: "Bundle", book: Any, settings: MonitoringSettings | None = None) -> Performance:
     """The `verdict` is "degraded" when some check is off by an amount that is both significant and material."""
-    settings = settings or MonitoringSettings()
-    cut_off = bundle.model.cut_off
+    settings, book, cut_off = settings or MonitoringSettings(), as_table(book), bundle.model.cut_off
+    if book.is_empty():
+        return _unjudged("The book has no loans.", cut_off)
+    book = as_book(book)
     now = book.select(month("observed_until").max()).item()
     book = comparable(book, HistorySettings().charge_off_lag)
     after = max(cut_off, now - LONGEST_WINDOW)
-    result = Performance(
-        verdict="too little data",
-        reason="No month has been seen since the model was trained.",
-        since=str(first_day(after + 1)),
-        loan_months=0,
-        checks=[],
-        by_age=[],
-        detectable=None,
-    )
+    result = _unjudged("No month has been seen since the model was trained.", after)
     if running_after(book, after).is_empty():
         return result
 
@@ -83,6 +77,18 @@ def performance(bundle: "Bundle", book: pl.DataFrame, settings: MonitoringSettin
             "reason": f"Only {whole.expected:.0f} defaults were due. {reach}",
         }
     return result | {"verdict": "sound", "reason": f"No check is off by a significant and material amount. {reach}"}
+
+
+def _unjudged(reason: str, after: int) -> Performance:
+    return Performance(
+        verdict="too little data",
+        reason=reason,
+        since=str(first_day(after + 1)),
+        loan_months=0,
+        checks=[],
+        by_age=[],
+        detectable=None,
+    )
 
 
 def _judged(check: Check, bar: float, material: float) -> CheckResult:
