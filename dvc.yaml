@@ -15,6 +15,7 @@ stages:
     outs: [data/ingested]
   validate:
     cmd: lendfolio stage validate
+    meta: {watches: [gx/expectations/loans.json]}
     deps: [data/stamps/validate, data/ingested]
     params: [data]
     outs:
@@ -23,12 +24,13 @@ stages:
       - metrics/data.json: {persist: true}
   listings:
     cmd: lendfolio stage listings
-    meta: {watches: [mapping.yaml]}
+    meta: {watches: [mapping.yaml, gx/expectations/listings.json]}
     deps: [data/stamps/listings, data/raw/listings]
     params: [data]
     outs: [data/listings, data/listing_columns.json]
   bids:
     cmd: lendfolio stage bids
+    meta: {watches: [gx/expectations/bids.json]}
     deps: [data/stamps/bids, data/raw/bids, data/book/loans.parquet]
     params: [data]
     outs:
@@ -94,7 +96,7 @@ stages:
     cmd: lendfolio stage monitor
     deps: [data/stamps/monitor, models/champion/bundle, data/scores, data/book/loans.parquet]
     params: [monitoring, history]
-    outs: [data/monitor.json]
+    outs: [data/monitor.json, data/drift: {cache: false}]
   report:
     cmd: lendfolio stage report
     meta: {watches: ["reports/studies/*.json"]}

@@ -4,20 +4,21 @@ import logging
 
 from lendfolio.files import write_json
 from lendfolio.loans.schema import OFFER, TERMS
-from lendfolio.reading import Reading, ingest
+from lendfolio.reading import Reading, read_book
 from lendfolio.reading.result import QUARANTINE
 from lendfolio.reading.summary import summed
 from lendfolio.risk.inputs import offered
 from lendfolio.workspace import Workspace
-from lendfolio.workspace.raw import log_accounts, steady_inputs, validated
+from lendfolio.workspace.checking import recorded_checks
+from lendfolio.workspace.raw import log_accounts, steady_inputs
 
 log = logging.getLogger(__name__)
 
 
 def run(workspace: Workspace) -> None:
-    with steady_inputs(workspace, "listings") as paths:
+    with steady_inputs(workspace, "listings") as paths, recorded_checks(workspace, "listings") as checks:
         if paths:
-            reading = validated(workspace, ingest(paths, workspace.mapping, workspace.listing_settings))
+            reading = read_book(paths, workspace.mapping, workspace.listing_settings, checks)
             log_accounts(reading.summary, "listings")
         else:
             reading = Reading(TERMS.to_frame().hstack(OFFER.to_frame()), QUARANTINE.to_frame(), summed([]))

@@ -6,6 +6,7 @@ from typing import Any
 
 from lendfolio.errors import InputError
 from lendfolio.files import checksum, write_text
+from lendfolio.validation import provide_suites
 from lendfolio.workspace import KINDS, Workspace
 from lendfolio.workspace.code import Code
 from lendfolio.workspace.folder import SIMULATED
@@ -16,7 +17,8 @@ log = logging.getLogger(__name__)
 
 def run(workspace: Workspace) -> None:
     _provide_inputs(workspace)
-    for folder in (workspace.data, workspace.models, workspace.metrics, workspace.reports):
+    provide_suites(workspace.gx)
+    for folder in (workspace.data, workspace.models, workspace.metrics, workspace.reports, workspace.gx):
         for draft in folder.rglob(".*.draft"):  # of a run that was killed
             if draft.is_file():
                 draft.unlink()

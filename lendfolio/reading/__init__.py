@@ -4,7 +4,7 @@ from lendfolio.reading.bids import BidReading, read_bids
 from lendfolio.reading.draft import Draft
 from lendfolio.reading.inspection import Inspection, draft_for, inspect_files
 from lendfolio.reading.loans import ingest, read_book, read_loans, stream_loans, validate
-from lendfolio.reading.result import Reading, check_quarantine
+from lendfolio.reading.result import Reading, RefusedError, check_quarantine
 from lendfolio.reading.summary import Summary
 from lendfolio.reading.tables import read_table
 from lendfolio.settings.data import DataSettings
@@ -15,6 +15,7 @@ __all__ = [
     "Draft",
     "Inspection",
     "Reading",
+    "RefusedError",
     "Summary",
     "check_quarantine",
     "draft_for",

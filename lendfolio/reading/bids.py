@@ -11,10 +11,11 @@ from lendfolio.loans.schema import BIDS
 from lendfolio.reading import spelling
 from lendfolio.reading.cells import Cells, by_value, identifiers
 from lendfolio.reading.containers import open_sheets
-from lendfolio.reading.result import QUARANTINE, too_many_refused
+from lendfolio.reading.result import QUARANTINE, accepted, split
 from lendfolio.reading.sheet import Sheet, key
 from lendfolio.reading.summary import FileRead, Summary, summary_of, summed
 from lendfolio.settings.data import DataSettings
+from lendfolio.validation import BID_RULES, Checks, Suite
 
 # The keys of the columns that give BIDS. Prosper's `Amount` is what was offered, not what was lent.
 LAYOUTS = {
@@ -37,30 +38,41 @@ def bid_layout(sheet: Sheet) -> str | None:
     return next((name for name, columns in LAYOUTS.items() if set(columns) <= set(sheet.names)), None)
 
 
-def read_bids(paths: Iterable[Path], settings: DataSettings | None = None) -> BidReading:
+def read_bids(paths: Iterable[Path], settings: DataSettings | None = None, checks: Checks | None = None) -> BidReading:
     """The winning bids, summed for each loan and investor. No files give no bids."""
-    settings = settings or DataSettings()
+    settings, checks = settings or DataSettings(), checks or Checks(Suite("bids"))
     sheets = [sheet for path in sorted(set(map(Path, paths))) for sheet in _bid_sheets(path, settings)]
     if not sheets:
         return BidReading(BIDS.to_frame(), QUARANTINE.to_frame(), summed([]))
-    stakes, quarantines, summaries = zip(*(_read(sheet, settings) for sheet in sheets), strict=True)
+    stakes, unreadable, summaries = zip(*(_read(sheet, settings) for sheet in sheets), strict=True)
     won = pl.concat([frame.with_columns(file=pl.lit(at, pl.UInt16)) for at, frame in enumerate(stakes)])
     del stakes
 
-    # Exports that overlap must not double a stake: a bid counts once, and so does a stake that two files agree on.
-    summary, rows = summed(summaries), won.height
-    if won["bid"].count():
-        won = won.filter(pl.col("bid").is_null() | pl.col("bid").is_last_distinct())
-    if len(sheets) > 1:
-        pair = pl.struct("loan_id", "investor_id", "amount")
-        won = won.filter(pl.col("bid").is_not_null() | (pl.col("file") == pl.col("file").max().over(pair)))
+    summary = summed(summaries)
+    won, broken = split(won, checks.broken_rules(won[list(BIDS)], BID_RULES))
+    rows, won = won.height, _without_repeats(won, len(sheets))
     if repeated := rows - won.height:
         summary["skipped"].append({"file": summary["file"], "row": None, "reason": f"{repeated:,} repeated bids"})
         summary["lines_skipped"] += repeated
+    won, unexpected = split(won, checks.broken_expectations(won[list(BIDS)]))
+
+    names = pl.col("file").replace_strict(dict(enumerate(sheet.name for sheet in sheets)), return_dtype=pl.String)
+    refused = pl.concat([broken, unexpected]).with_columns(source_file=names).select(list(QUARANTINE)).cast(QUARANTINE)
+    quarantine = pl.concat([*unreadable, refused]).sort("source_file", "source_row")
     bids = won.group_by("loan_id", "investor_id", maintain_order=True).agg(pl.col("amount").sum())
-    summary["bids_kept"], summary["stakes"] = won.height, bids.height
+    summary["rows_quarantined"], summary["bids_kept"], summary["stakes"] = quarantine.height, won.height, bids.height
     summary["loans"], summary["investors"] = bids["loan_id"].n_unique(), bids["investor_id"].n_unique()
-    return BidReading(bids.cast(BIDS), pl.concat(quarantines), summary)
+    return BidReading(bids.cast(BIDS), quarantine, accepted(quarantine, summary, checks, settings))
+
+
+def _without_repeats(won: pl.DataFrame, files: int) -> pl.DataFrame:
+    """Exports that overlap must not double a stake: a bid counts once, and so does a stake that two files agree on."""
+    if won["bid"].count():
+        won = won.filter(pl.col("bid").is_null() | pl.col("bid").is_last_distinct())
+    if files > 1:
+        pair = pl.struct("loan_id", "investor_id", "amount")
+        won = won.filter(pl.col("bid").is_not_null() | (pl.col("file") == pl.col("file").max().over(pair)))
+    return won
 
 
 def _bid_sheets(path: Path, settings: DataSettings) -> list[Sheet]:
@@ -79,19 +91,18 @@ def _read(sheet: Sheet, settings: DataSettings) -> tuple[pl.DataFrame, pl.DataFr
     stakes, refused, skipped, lost = [], [], [], 0
     for bids, lines in _typed(sheet, LAYOUTS[layout], settings):
         sound = bids.filter(pl.col("reason").is_null())
-        won = sound.filter("wins", pl.col("amount") > 0)
+        won = sound.filter("wins", pl.col("amount").ne_missing(0))
         # Millions of bids name a few thousand loans and investors, so the ids are held as codes.
-        stakes.append(won.select(pl.col("loan_id", "investor_id").cast(pl.Categorical), "amount", "bid"))
+        ids = pl.col("loan_id", "investor_id").cast(pl.Categorical)
+        stakes.append(won.select(ids, "amount", "bid", pl.col("source_row").cast(pl.UInt32)))
         refused.append(bids.drop_nulls("reason").with_columns(source_file=pl.lit(sheet.name)).select(list(QUARANTINE)))
         skipped.append(lines)
         lost += sound.height - won.height
     won, quarantine = pl.concat(stakes), pl.concat(refused)
-    if quarantine.height > settings.max_quarantined_share * (rows := won.height + lost + quarantine.height):
-        raise too_many_refused(quarantine, rows, settings)
-    file = FileRead(file=sheet.name, platform=layout, kind="bids", snapshot_date=None, records=rows - lost)
+    rows = won.height + lost + quarantine.height
+    file = FileRead(file=sheet.name, platform=layout, kind="bids", snapshot_date=None, records=rows)
     summary = summary_of(file, quarantine.height, pl.concat(skipped))
     if lost:
-        summary["rows_read"] += lost
         summary["lines_skipped"] += lost
         summary["skipped"].append({"file": sheet.name, "row": None, "reason": f"{lost:,} bids that won nothing"})
     return won, quarantine, summary
@@ -114,9 +125,6 @@ def _typed(sheet: Sheet, columns: tuple[str, ...], settings: DataSettings) -> It
         faults = {
             "the row has more or fewer cells than the header": pl.col("ragged"),
             "the status is not Winning, Partially Participating, Outbid or Withdrawn": pl.col("wins").is_null(),
-            "the loan's id is missing or damaged": pl.col("wins") & pl.col("loan_id").is_null(),
-            "the investor's id is missing or damaged": pl.col("wins") & pl.col("investor_id").is_null(),
-            "the amount is missing, negative or not a number": pl.col("wins") & (pl.col("amount").fill_null(-1) < 0),
         }
         reasons = (pl.when(broken).then(pl.lit(reason)) for reason, broken in faults.items())
         yield bids.with_columns(reason=pl.coalesce(reasons)), skipped

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -15,13 +16,13 @@ from lendfolio.reading.mapping import load_mapping
 from lendfolio.reading.needs import check_needs
 from lendfolio.reading.outcomes import completed
 from lendfolio.reading.recognition import recognise
-from lendfolio.reading.result import QUARANTINE, Reading, check_quarantine, in_order, too_many_refused
+from lendfolio.reading.result import QUARANTINE, Reading, accepted, in_order, split, too_many_refused
 from lendfolio.reading.summary import FileRead, summary_of, summed
 from lendfolio.reading.survey import Survey
 from lendfolio.reading.tapes import merge
 from lendfolio.reading.translation import Translated, Translation
 from lendfolio.settings.data import DataSettings
-from lendfolio.validation import Checker, faults_in, in_great_expectations, in_polars
+from lendfolio.validation import RULES, Checks
 
 
 def read_loans(
@@ -35,14 +36,28 @@ def read_loans(
     return merge(reading, settings)
 
 
-def read_book(paths: Iterable[Path], mapping: Path | None = None, settings: DataSettings | None = None) -> Reading:
-    """What `ingest` and `validate` give, without importing Great Expectations."""
-    return _validate(ingest(paths, mapping, settings), settings, in_polars)
+def read_book(
+    paths: Iterable[Path],
+    mapping: Path | None = None,
+    settings: DataSettings | None = None,
+    checks: Checks | None = None,
+) -> Reading:
+    """`ingest`, then `validate`."""
+    return validate(ingest(paths, mapping, settings), settings, checks)
 
 
-def validate(reading: Reading, settings: DataSettings | None = None) -> Reading:
-    """Quarantine the rows that Great Expectations refuses, stop if they are too many, and merge the tapes."""
-    return _validate(reading, settings, in_great_expectations)
+def validate(reading: Reading, settings: DataSettings | None = None, checks: Checks | None = None) -> Reading:
+    """Quarantine the bad rows, stop if they are too many, and merge the tapes.
+
+    The user's expectations come after the merge, so they see each loan once, and no listing that has been superseded.
+    """
+    settings, checks = settings or DataSettings(), checks or Checks()
+    reading = apply_rules(reading, checks)
+    accepted(reading.quarantine, reading.summary, checks, settings)
+    reading = merge(reading, settings)
+    faults = checks.broken_expectations(reading.loans.drop("source_file", "source_row"))
+    reading = reading.changed(*split(reading.loans, faults))
+    return replace(reading, summary=accepted(reading.quarantine, reading.summary, checks, settings))
 
 
 def ingest(paths: Iterable[Path], mapping: Path | None = None, settings: DataSettings | None = None) -> Reading:
@@ -73,20 +88,10 @@ def stream_loans(
             yield apply_rules(tables[0].reading([batch]))
 
 
-def apply_rules(reading: Reading, checker: Checker = in_polars) -> Reading:
+def apply_rules(reading: Reading, checks: Checks | None = None) -> Reading:
     """Quarantine the loans that break a rule."""
-    loans = reading.loans
-    if loans.is_empty() or (faults := faults_in(loans, checker)).is_empty():
-        return reading
-    is_sound = pl.repeat(True, loans.height, eager=True).scatter(faults["at"], False)
-    return reading.changed(loans.filter(is_sound), loans[faults["at"]].with_columns(faults["reason"]))
-
-
-def _validate(reading: Reading, settings: DataSettings | None, checker: Checker) -> Reading:
-    settings = settings or DataSettings()
-    reading = apply_rules(reading, checker)
-    check_quarantine(reading.quarantine, reading.summary["files"], settings)
-    return merge(reading, settings)
+    faults = (checks or Checks()).broken_rules(reading.loans, RULES)
+    return reading.changed(*split(reading.loans, faults)) if faults.height else reading
 
 
 class _Table:

@@ -15,9 +15,18 @@ from lendfolio.loans.schema import EXTRA_PREFIX
 from lendfolio.reading.mapping import STANDARD
 from lendfolio.reading.summary import FileRead, Summary
 from lendfolio.settings.data import DataSettings
+from lendfolio.validation import Checks, failure
 
 FORMAT = Format("reading")
 QUARANTINE = pl.Schema({"source_file": pl.String, "source_row": pl.Int64, "loan_id": pl.String, "reason": pl.String})
+
+
+class RefusedError(InputError):
+    """An input that has failed its checks, with what they found."""
+
+    def __init__(self, cause: str, quarantine: pl.DataFrame, summary: Summary) -> None:
+        super().__init__(cause)
+        self.quarantine, self.summary = quarantine, summary
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,31 @@ def in_order(loans: pl.DataFrame) -> pl.DataFrame:
     features = [name for name in FEATURES if name in loans.columns and name not in STANDARD]
     extras = sorted(name for name in loans.columns if name.startswith(EXTRA_PREFIX))
     return loans[[*STANDARD, *features, *extras, "source_file", "source_row"]]  # `select` would copy a large table
+
+
+def split(rows: pl.DataFrame, faults: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The sound rows, and those that `faults` names with their `reason`."""
+    refused = rows[faults["at"]].with_columns(faults["reason"])
+    if faults.is_empty():  # a filter would copy a large table
+        return rows, refused
+    return rows.filter(pl.repeat(True, rows.height, eager=True).scatter(faults["at"], False)), refused
+
+
+def accepted(quarantine: pl.DataFrame, summary: Summary, checks: Checks, settings: DataSettings) -> Summary:
+    """The summary with the checks' results, unless one of them stops the run or too many rows are refused."""
+    summary = summary | {"checks": list(checks.results)} if checks.results else summary
+    for result in checks.results:
+        if not result["passed"] and result["effect"] == "stop":
+            raise RefusedError(
+                f"{summary['file']}: {failure(result)} Mend the data, or the expectation in {checks.suite.file}.",
+                quarantine,
+                summary,
+            )
+    try:
+        check_quarantine(quarantine, summary["files"], settings)
+    except InputError as error:
+        raise RefusedError(str(error), quarantine, summary) from None
+    return summary
 
 
 def check_quarantine(quarantine: pl.DataFrame, read: Sequence[FileRead], settings: DataSettings) -> None:

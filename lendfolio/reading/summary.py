@@ -5,6 +5,8 @@ from typing import NotRequired, TypedDict
 
 import polars as pl
 
+from lendfolio.validation import CheckResult
+
 LISTED_LINES = 200  # skipped lines that a summary names; all are counted
 
 
@@ -48,6 +50,7 @@ class Summary(TypedDict):
     skipped: list[SkippedLine]
     notes: list[str]
     files: list[FileRead]
+    checks: NotRequired[list[CheckResult]]  # by Great Expectations
 
     # Of loans and listings. The changes are the newest tape's.
     loans_kept: NotRequired[int]

@@ -2,7 +2,7 @@
 
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, cast
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
 
 import polars as pl
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from lendfolio.registry.decisions import ChampionRecord
 
 SHOWN_ORDERS = 1000
+SHOWN_REFUSALS = 50
 SHOWN_FLAGS = 8
 PLOTTED_LISTINGS = 1500
 
@@ -50,7 +51,22 @@ class ListingFacts(TypedDict):
     points: dict[str, list[float]]
 
 
-class Facts(TypedDict):
+class Checked(TypedDict):
+    """The figures that the monitor renews without a run."""
+
+    monitor: "Findings"
+    data: "dict[str, Summary]"  # of the book, the listings and the bids
+    quarantine: list[Row]  # the first rows
+
+
+class Recheck(TypedDict):
+    """The monitor has renewed its figures since the orders were chosen."""
+
+    book_of_orders: str | None  # its date
+    version: int  # of the model that was checked
+
+
+class Facts(Checked):
     format: int
     portfolio: PortfolioFacts
     orders: list[Row]  # the largest
@@ -58,9 +74,7 @@ class Facts(TypedDict):
     listings: ListingFacts
     model: Card
     champion: "ChampionRecord | None"  # None in an experiment without one
-    monitor: "Findings"
-    data: "dict[str, Summary]"  # of the book, the listings and the bids
-    quarantine: list[Row]  # the first rows
+    rechecked: NotRequired[Recheck]
 
 
 def _from_format_1(facts: Content) -> Content:

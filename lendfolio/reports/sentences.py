@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from lendfolio.loans.money import money
 from lendfolio.reports.facts import Facts, PortfolioFacts
 from lendfolio.reports.prose import chance, counted
+from lendfolio.validation import own_failures
 from lendfolio.valuation.card import Card
 
 if TYPE_CHECKING:
@@ -37,15 +38,20 @@ def cautions(facts: Facts) -> list[str]:
         sentences.append(f"The listings have drifted, so the figures are less sure. {monitor['drift']['reason']}")
     if monitor["performance"]["verdict"] == "degraded":
         sentences.append(f"The model has degraded. {monitor['performance']['reason']}")
-    return sentences + _newer_model(facts)
+    sentences += [it for summary in facts["data"].values() for it in own_failures(summary.get("checks", ()))]
+    return sentences + _recheck(facts) + _newer_model(facts)
 
 
 def verdicts(findings: "Findings") -> list[str]:
     drift, performance = findings["drift"], findings["performance"]
-    return [
-        f"Drift: {drift['verdict']}. {drift['reason']}",
-        f"Performance: {performance['verdict']}. {performance['reason']}",
-    ]
+    judged = f"{performance['verdict']}. {performance['reason']}"
+    if replaced := performance.get("predecessor"):
+        then = replaced["performance"]
+        judged = (
+            f"the champion is too new to judge. Version {replaced['version']}, before it, on the months from "
+            f"{then['since'][:7]}: {then['verdict']}. {then['reason']}"
+        )
+    return [f"Drift: {drift['verdict']}. {drift['reason']}", f"Performance: {judged}"]
 
 
 def describe_model(card: Card) -> list[str]:
@@ -91,6 +97,16 @@ def _orders(portfolio: PortfolioFacts, listings: int) -> list[str]:
     if summary["cash_left_reason"]:
         sentences.append(f"{money(summary['cash_left'])} stays in cash: {summary['cash_left_reason']}.")
     return sentences
+
+
+def _recheck(facts: Facts) -> list[str]:
+    if not (recheck := facts.get("rechecked")):
+        return []
+    return [
+        f"The orders are those of the last run, on the book of {recheck['book_of_orders']}. Since then the monitor has "
+        f"checked model version {recheck['version']} on the book of {facts['data']['book']['snapshot_date']}. "
+        "`lendfolio run` renews the orders."
+    ]
 
 
 def _newer_model(facts: Facts) -> list[str]:

@@ -12,6 +12,7 @@ from dulwich import porcelain
 from lendfolio.errors import SettingsError
 from lendfolio.files import replacing
 from lendfolio.settings.data import DataSettings
+from lendfolio.validation import provide_suites
 from lendfolio.workspace import KINDS, Workspace
 from lendfolio.workspace.params import set_params
 from lendfolio.workspace.template import NAMES, TEMPLATE
@@ -44,12 +45,16 @@ def create(
             if file.tell():  # the user's own lines stay
                 file.write(b"\n")
             file.write((TEMPLATE / name).read_bytes())
+    provide_suites(workspace.gx)
     if any(settings.values()):
         set_params(workspace.params_file, **settings)
     if not (root / ".git").exists():
         # DVC's experiments need a commit to start from. Dulwich needs no git program.
         with porcelain.init(root) as repository:
-            porcelain.add(repository, [root / name for name in NAMES] + list(root.glob("mapping.yaml")))
+            others = (
+                path for pattern in ("mapping.yaml", "gx/*.*", "gx/expectations/*") for path in root.glob(pattern)
+            )
+            porcelain.add(repository, [*(root / name for name in NAMES), *others])
             porcelain.commit(repository, b"Start a workspace", author=AUTHOR, committer=AUTHOR, sign=False)
     return workspace
 

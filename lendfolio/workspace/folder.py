@@ -36,6 +36,7 @@ class Workspace:
         self.data, self.models, self.metrics = self.root / "data", self.root / "models", self.root / "metrics"
         self.params_file, self.graph_file = self.root / "params.yaml", self.root / "dvc.yaml"
         self.raw, self.raw_pointer = self.data / "raw", self.data / "raw.dvc"
+        self.gx = self.root / "gx"  # the Great Expectations project
         self.loans = self.data / "book" / "loans.parquet"
         self.reports, self.ledger = self.root / "reports", self.root / "ledger"
         self.studies, self.published_facts = self.reports / "studies", self.reports / "summary.json"

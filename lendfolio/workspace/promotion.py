@@ -1,16 +1,25 @@
 """Putting the newest candidate through the gate, once."""
 
+import logging
 from collections.abc import Mapping
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict, cast
 
 from lendfolio.files import read_json
 from lendfolio.registry import Action, Registry, Version
+from lendfolio.registry.decisions import ChampionRecord
 from lendfolio.storage import verify
 from lendfolio.valuation.bundle_format import read_card
 from lendfolio.valuation.card import have_same_loans
 from lendfolio.workspace import Workspace
-from lendfolio.workspace.book import training_book
+from lendfolio.workspace.book import training_book, watched_book
 from lendfolio.workspace.models import current_champion, mended, registry_of
+
+if TYPE_CHECKING:
+    from lendfolio.monitoring.findings import Predecessor
+
+log = logging.getLogger(__name__)
+
+JUDGED = "predecessor"  # in a decision's evidence: the champion of the day, on the months that it never saw
 
 
 class GateDecision(TypedDict):
@@ -47,10 +56,16 @@ def decide(workspace: Workspace) -> GateDecision:
     return {"bundle": challenger.bundle, "version": challenger.number, "action": action, "why": why}
 
 
+def predecessor(record: ChampionRecord) -> "Predecessor | None":
+    """The champion that this one met at the gate, as it was judged then."""
+    evidence = (it["evidence"] or {} for it in reversed(record["decisions"]) if it["version"] == record["version"])
+    return next((cast("Predecessor", it[JUDGED]) for it in evidence if JUDGED in it), None)
+
+
 def _gate(
     workspace: Workspace, registry: Registry, challenger: Version, champion: Version | None
 ) -> tuple[Action, str, Mapping[str, object]]:
-    from lendfolio.monitoring import judge
+    from lendfolio.monitoring import judge, performance
     from lendfolio.valuation.bundle import Bundle
 
     new = Bundle.load(registry.path(challenger))
@@ -64,5 +79,12 @@ def _gate(
     old = Bundle.load(mended(workspace, champion)) if champion else None
     same_data = old is not None and have_same_loans(old.card, new.card)
     verdict = judge(new, old, training_book(workspace), same_data, read_json(workspace.data / "listing_columns.json"))
+    evidence: dict[str, object] = dict(verdict.evidence)
+    if champion and old and old.card["simulated"] == new.card["simulated"]:
+        # The challenger has learnt from the new months, so once it is promoted nothing could be judged on them.
+        found = performance(old, watched_book(workspace), workspace.params.monitoring)
+        if found["loan_months"]:
+            evidence[JUDGED] = {"version": champion.number, "performance": found}
+            log.info(f"Version {champion.number} on the months that it never saw: {found['verdict']}.")
     passed: Action = "awaiting approval" if workspace.params.registry.approval else "promoted"
-    return passed if verdict.promote else "rejected", verdict.reason, verdict.evidence
+    return passed if verdict.promote else "rejected", verdict.reason, evidence

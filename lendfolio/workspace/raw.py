@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lendfolio.errors import InputError
-from lendfolio.files import write_csv
-from lendfolio.reading import Reading, check_quarantine, validate
+from lendfolio.errors import ChangingInputError
 from lendfolio.reading.summary import Summary, rows_kept
+from lendfolio.validation import own_failures
 from lendfolio.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -24,19 +23,7 @@ def steady_inputs(workspace: Workspace, kind: str) -> Iterator[list[Path]]:
     before = state()
     yield workspace.inputs(kind)
     if state() != before:
-        raise InputError(f"data/raw/{kind} changed while it was being read. Run again when the copy has finished.")
-
-
-def validated(workspace: Workspace, reading: Reading) -> Reading:
-    """If too many rows are refused, they are written out before the run stops."""
-    settings, path = workspace.params.data, workspace.reports / "quarantine.csv"
-    reading = validate(reading, settings.model_copy(update={"max_quarantined_share": 1}))
-    try:
-        check_quarantine(reading.quarantine, reading.summary["files"], settings)
-    except InputError as error:
-        write_csv(reading.quarantine, path)
-        raise InputError(f"{error} Every refused row is listed in {path.relative_to(workspace.root)}.") from None
-    return reading
+        raise ChangingInputError(f"data/raw/{kind} changed while it was being read. Run again once it is copied.")
 
 
 def log_accounts(summary: Summary, noun: str) -> None:
@@ -45,5 +32,5 @@ def log_accounts(summary: Summary, noun: str) -> None:
         f"{summary['rows_read']:,} rows read = {rows_kept(summary):,} {noun} kept + "
         f"{summary['rows_quarantined']:,} quarantined + {summary['lines_skipped']:,} skipped.{dated}"
     )
-    for note in summary["notes"]:
+    for note in [*summary["notes"], *own_failures(summary.get("checks", ()))]:
         log.info(note)

@@ -5,7 +5,7 @@ from polars.testing import assert_frame_equal
 from lendfolio.errors import InputError
 from lendfolio.reading import DataSettings, Reading, ingest, read_book, stream_loans, validate
 from lendfolio.reading.loans import apply_rules
-from lendfolio.validation import RULES
+from lendfolio.validation import RULES, Checks
 
 
 def messy(book, edited):
@@ -63,16 +63,18 @@ def test_a_wrong_unit_shows_in_the_installments(book, read):
     assert read(in_cents, accept=["odd_installments"]).loans.height == book.height
 
 
-def test_great_expectations_and_polars_refuse_the_same_rows_for_every_rule(book, save):
+def test_great_expectations_and_polars_refuse_the_same_rows_for_every_rule(book, save, tmp_path):
     reading = ingest([save(book)])
     loan = reading.loans.filter(status="repaid").head(1)
     slips = [{name: None} for name in "loan_id status issue_date amount term_months interest_rate paid".split()]
     slips += [{column.name: value} for column in loan if column.dtype.is_numeric() for value in (-(10**6), 10**9)]
-    slips += [{name: pl.date(year, 1, 1)} for name in ("issue_date", "last_payment_date") for year in (1970, 2090)]
+    slips += [
+        {name: pl.date(year, 1, 1)} for name in ("issue_date", "last_payment_date") for year in (1066, 1970, 2090, 9999)
+    ]
     slipped = [loan.with_columns(**slip).cast(loan.schema) for slip in slips]
     loans = pl.concat([reading.loans, *slipped]).with_columns(source_row=pl.int_range(pl.len()))
     reading, lenient = Reading(loans, reading.quarantine, reading.summary), DataSettings(max_quarantined_share=1)
-    refused = validate(reading, lenient).quarantine
+    refused = validate(reading, lenient, Checks(store=tmp_path)).quarantine
     assert_frame_equal(refused, apply_rules(reading).quarantine)
     assert set(refused["reason"].str.split("; ").explode()) == {rule.reason for rule in RULES}
     assert refused["source_row"].min() == book.height

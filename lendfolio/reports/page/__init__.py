@@ -1,5 +1,5 @@
-"""The report: one file that asks nothing of the network."""
+"""The pages. Each is one file that asks nothing of the network."""
 
-from lendfolio.reports.page.rendering import render
+from lendfolio.reports.page.rendering import render, render_drift, render_validation
 
-__all__ = ["render"]
+__all__ = ["render", "render_drift", "render_validation"]

@@ -33,8 +33,8 @@ class Upgrade(NamedTuple):
 
     @property
     def changed_the_order_of_work(self) -> bool:
-        """DVC ignores a stage's `meta`."""
-        return any("meta" not in keys for keys in self.graph_changes)
+        """DVC ignores a stage's `meta`, and a new output matters only once a stage depends on it."""
+        return any({"meta", "outs"}.isdisjoint(keys) for keys in self.graph_changes)
 
 
 def upgrade(workspace: Workspace) -> Upgrade:
