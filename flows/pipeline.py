@@ -25,6 +25,7 @@ from lendfolio.workspace.models import current_champion
 from lendfolio.workspace.opening import open_workspace
 from lendfolio.workspace.processes import warm_up
 from lendfolio.workspace.promotion import GateDecision, last_decision
+from lendfolio.workspace.report import publish_findings
 from lendfolio.workspace.request import request_for
 from lendfolio.workspace.stages import declared_stages
 
@@ -73,6 +74,7 @@ def monitor(ask_for_retrain: bool = True) -> Monitoring:
     """Check the champion against the newest book and listings, and ask for a retrain if it has decayed."""
     with _working() as workspace:
         run_stages(workspace, "monitor", _training_unless_needed(workspace))
+        publish_findings(workspace)
         findings = read_json(workspace.data / "monitor.json")
         drifted, degraded = findings["drift"]["verdict"] == "drifted", findings["performance"]["verdict"] == "degraded"
         if drifted:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lendfolio.files import checksum, read_json, read_parquet, replacing
 from lendfolio.workspace import Workspace
+from lendfolio.workspace.snapshots import publish_drift
 
 log = logging.getLogger(__name__)
 
@@ -13,6 +14,7 @@ log = logging.getLogger(__name__)
 FINISHED = (
     "scores/scores.csv",
     "report/quarantine.csv",
+    "report/validation.html",
     "report/summary.json",
     "report/index.html",
     "portfolio/orders.csv",
@@ -23,6 +25,7 @@ def run(workspace: Workspace) -> None:
     if workspace.is_experiment:
         log.info("This is an experiment, so nothing is published.")
         return
+    publish_drift(workspace)
     targets = {workspace.data / name: workspace.reports / Path(name).name for name in FINISHED}
     changed = [
         source for source, target in targets.items() if not target.exists() or checksum(target) != checksum(source)
