@@ -21,8 +21,7 @@ from lendfolio.loans.features import FEATURES
 from lendfolio.portfolio import PortfolioSettings
 from lendfolio.reading import read_loans
 from lendfolio.risk.clusters import MOST_CLUSTERS, PREFERRED
-from lendfolio.validation.expectations import in_great_expectations
-from lendfolio.validation.rules import RULES
+from lendfolio.validation import RULES, Checks
 
 TREES: dict[str, Any] = {"n_estimators": 500, "learning_rate": 0.02, "num_leaves": 8, "min_child_samples": 100}
 TREES |= {"subsample": 0.7, "subsample_freq": 1, "colsample_bytree": 0.5, "reg_lambda": 10, "random_state": 0}
@@ -53,8 +52,7 @@ def plain_script(book_file: Path, listings_file: Path, folder: Path) -> None:
     """One fit of each model, with no search, folds, kernels, registry or versioning."""
     book, listings = with_pandas(book_file), read_loans(listings_file).loans.to_pandas()
     checked = pl.from_pandas(book).with_columns(snapshot_date=pl.max("last_payment_date"))
-    rules = [rule for rule in RULES if set(rule.value.meta.root_names()) <= set(checked.columns)]
-    book = book.drop(index=pl.concat(in_great_expectations(checked, rules)).to_list())
+    book = book.drop(index=Checks(store=folder / "validations").broken_rules(checked, RULES)["at"].to_list())
     del checked
 
     names = [name for name in FEATURES if name in book and name in listings and book[name].notna().any()]

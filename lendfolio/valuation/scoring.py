@@ -9,8 +9,9 @@ import polars as pl
 
 from lendfolio.files import defused, replacing
 from lendfolio.parallel import Mapper
-from lendfolio.reading import DataSettings, Reading, check_quarantine, stream_loans
+from lendfolio.reading import DataSettings, Reading, check_quarantine, read_book, stream_loans
 from lendfolio.risk.flags import FLAG_COLUMNS
+from lendfolio.validation import Checks
 from lendfolio.valuation.bundle import Bundle
 from lendfolio.valuation.forecast import EXPOSURE
 
@@ -53,10 +54,11 @@ def score_files(
     mapping: Path | None = None,
     settings: DataSettings | None = None,
     mapper: Mapper = map,
+    checks: Checks | None = None,
 ) -> ScoreCounts:
     """Write the scores as CSV, a batch at a time."""
     settings, counts = settings or DataSettings(), ScoreCounts(scored=0, flagged=0, refused=0)
-    batches = (batch for path in paths for batch in _checked_batches(path, mapping, settings))
+    batches = (batch for path in paths for batch in _checked_batches(path, mapping, settings, checks))
     with replacing(output) as draft, draft.open("wb") as file:
         SCORES.to_frame().write_csv(file)
         for scores in mapper(partial(_score_batch, bundle, bids), batches):
@@ -71,7 +73,12 @@ def _score_batch(bundle: Bundle, bids: pl.DataFrame | None, reading: Reading) ->
     return with_refused(score_reading(bundle, reading, bids), reading)
 
 
-def _checked_batches(path: Path, mapping: Path | None, settings: DataSettings) -> Iterator[Reading]:
+def _checked_batches(
+    path: Path, mapping: Path | None, settings: DataSettings, checks: Checks | None
+) -> Iterator[Reading]:
+    if checks and checks.suite.own:  # the user's expectation of a mean or a count is about the whole file
+        yield read_book([path], mapping, settings, checks)
+        return
     refused, records = [], 0
     for batch in stream_loans(path, mapping, settings, BATCH):
         refused.append(batch.quarantine.with_columns(source_file=pl.lit(path.name)))
