@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypedDict
 
-Action = Literal["promoted", "rejected", "awaiting approval", "rolled back", "restored"]
+Action = Literal["promoted", "rejected", "awaiting approval", "rolled back", "restored", "kept"]
 CROWNING: tuple[Action, ...] = ("promoted", "rolled back", "restored")
 
 
