@@ -2,24 +2,56 @@ import json
 import lzma
 import os
 import shutil
+import socket
+import tarfile
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import mlflow
 import polars as pl
 import psutil
 import pytest
 
 from lendfolio import Bundle
-from lendfolio.errors import ModelError
+from lendfolio.errors import ModelError, ServerError
+from lendfolio.reading import read_loans
 from lendfolio.registry import Registry
-from lendfolio.storage import retrieve, store
-from lendfolio.valuation.bundle_format import BUNDLE, _learn_claimed_verifiable
+from lendfolio.registry.model_files import OUTPUTS
+from lendfolio.storage import retrieve, store, verify
+from lendfolio.valuation.bundle_format import BUNDLE, _learn_claimed_verifiable, read_card
 
 
 @pytest.fixture
 def stored(fitted, tmp_path):
     fitted.save(tmp_path / "bundle")
     return tmp_path / "bundle"
+
+
+@pytest.fixture(scope="module")
+def three_champions(fitted, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("three")
+    registry = Registry(folder / "registry")
+    for number in (1, 2, 3):
+        replace(fitted, card=fitted.card | {"data_hash": str(number), "settings": {"model": {"folds": 2}}}).save(folder)
+        registry.decide("promoted", registry.register(folder), "Better.")
+    return registry.folder.rename(folder / "away")
+
+
+@pytest.fixture
+def registry(three_champions, tmp_path):
+    """Nothing is left where it was made, so every test also shows that it can be moved."""
+    return Registry(shutil.copytree(three_champions, tmp_path / "100% over there [2]"))
+
+
+@contextmanager
+def tracking(registry):
+    """As a user of MLflow alone would connect."""
+    mlflow.set_tracking_uri(registry.tracking_uri or f"sqlite:///{registry.folder / 'mlflow.db'}".replace("%", "%25"))
+    try:
+        yield mlflow.MlflowClient()
+    finally:
+        mlflow.set_tracking_uri(None)
 
 
 def test_a_stored_bundle_scores_the_same_and_holds_no_pickle(fitted, stored, market):
@@ -43,16 +75,89 @@ def test_a_later_format_is_refused(stored):
         Bundle.load(stored)
 
 
-def test_versions_aliases_and_rollbacks_survive_a_move(fitted, tmp_path):
-    registry = Registry(tmp_path / "here")
-    for number in (1, 2, 3):
-        replace(fitted, card=fitted.card | {"data_hash": str(number)}).save(tmp_path / "bundle")
-        registry.decide("promoted", registry.register(tmp_path / "bundle"), "Better.")
-    assert registry.register(tmp_path / "bundle").number == 3
+def test_a_version_is_a_pyfunc_model_that_scores_as_its_bundle_does(registry, fitted, market):
+    listings = market.open_listings()
+    with tracking(registry):
+        model = mlflow.pyfunc.load_model("models:/lendfolio@champion")
+    signature, table = model.metadata.signature, listings.to_pandas().set_axis(range(1000, 1200))
+    assert set(signature.inputs.required_input_names()) >= set(fitted.card["features"]) - {"requested_amount"}
+    scores = model.predict(table.assign(purpose=table["purpose"].str.title()))
+    assert list(scores) == signature.outputs.input_names()
+    assert list(scores.index) == list(table.index)
+    assert pl.from_pandas(scores).equals(fitted.score(listings).select(list(OUTPUTS)))
+    assert model.predict(table[:0]).empty
+    suffixes = {path.suffix for path in registry.folder.glob("bundles/*/*")}
+    assert suffixes == {"", ".json", ".safetensors", ".parquet", ".txt", ".yaml"}
+
+
+def test_a_run_shows_the_settings_the_figures_and_the_card(registry, fitted):
+    with tracking(registry) as client:
+        run = client.get_run(client.get_model_version("lendfolio", "2").run_id)
+        card = mlflow.artifacts.load_dict(f"runs:/{run.info.run_id}/card.json")
+    assert (run.data.params, card["data_hash"]) == ({"model.folds": "2"}, "2")
+    assert (run.data.metrics["auc"], run.data.metrics["loans"]) == (fitted.card["validation"]["auc"], 6000)
+
+
+def test_deleting_in_mlflow_breaks_nothing_later(registry, stored):
+    client = registry.client
+    client.delete_model_version("lendfolio", "2")
+    client.delete_experiment(client.get_experiment_by_name("lendfolio").experiment_id)
+    registry.decide("rolled back", registry.predecessor(), "Worse.")
+    assert registry.aliased("champion").number == 1
+    client.delete_model_version("lendfolio", "3")
+    assert [read_card(registry.path(version))["data_hash"] for version in registry.withdrawn()] == ["3"]
+
+    registry.decide("promoted", registry.register(stored), "New.")
+    with tracking(registry):
+        assert len(mlflow.search_runs(experiment_names=["lendfolio"])) == 1
+        assert mlflow.pyfunc.load_model("models:/lendfolio/1").metadata.signature
+
+    first = registry.path(registry.version(1))
+    client.delete_registered_model("lendfolio")  # so that the numbers start again, for other models
+    registry.decide("restored", registry.register(stored), "There was none.")
+    assert registry.register(first).number == 2
+    assert registry.predecessor().number == 2
+
+
+def test_a_version_that_is_not_ours_is_passed_over_unless_it_is_champion(registry):
+    registry.client.create_model_version("lendfolio", "s3://elsewhere/model")
+    assert [version["version"] for version in registry.versions()] == [1, 2, 3]
+    registry.client.set_registered_model_alias("lendfolio", "champion", "4")
+    with pytest.raises(ModelError, match="version 4, is no Lendfolio model"):
+        registry.aliased("champion")
+
+
+@pytest.mark.parametrize("left", ["as released", "a gap", "half a draft", "only the draft"])
+def test_the_versions_of_release_0_1_0_become_models_under_their_numbers(tmp_path, left):
+    with tarfile.open(Path(__file__).parent / "releases/0.1.0.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    registry = Registry(tmp_path / "work/registry")
+    (registry.folder / "mlflow.release").write_text(mlflow.__version__)
+    with tracking(registry) as client:
+        client.update_model_version("lendfolio", "2", "My own note.")
+        if left == "a gap":
+            client.delete_model_version("lendfolio", "1")
+        elif left == "half a draft":
+            client.create_registered_model("lendfolio-upgrading")
+        elif left == "only the draft":
+            Registry(registry.folder).client.rename_registered_model("lendfolio", "lendfolio-upgrading")
+
+        aliases = {it["version"]: it["aliases"] for it in registry.versions()}
+        assert aliases == {2: ["challenger"]} | ({} if left == "a gap" else {1: ["champion"]})
+        assert [model.name for model in client.search_registered_models()] == ["lendfolio"]
+        second = client.get_model_version("lendfolio", "2")
+        card = mlflow.artifacts.load_dict(f"runs:/{second.run_id}/card.json")
+        assert (second.description, card["valuation"]["fusion"]) == ("My own note.", "fitted")
+        model = mlflow.pyfunc.load_model(f"models:/lendfolio/{min(aliases)}")
+    scores = model.predict(read_loans(tmp_path / "work/data/raw/listings/listings.csv").loans.to_pandas())
+    assert list(scores["pd"]) == pl.read_csv(tmp_path / "expected/scores.csv")["pd"].to_list()
+
+
+def test_versions_aliases_and_rollbacks_survive_a_move(registry):
+    assert registry.register(registry.path(registry.version(3))).number == 3
     with registry.log_file.open("a") as log:
         log.write('{"cut short')
 
-    registry = Registry(shutil.move(tmp_path / "here", tmp_path / "100% over there"))
     for expected in (2, 1):
         registry.decide("rolled back", registry.predecessor(), "Worse.")
         assert registry.aliased("champion").number == expected
@@ -68,15 +173,32 @@ def test_a_shared_store_serves_a_registry_that_has_no_files(stored, tmp_path, mo
     mine, yours = Registry(tmp_path / "mine", uri), Registry(tmp_path / "yours", uri)
     mine.decide("promoted", mine.register(stored), "The first.")
     assert (yours.path(yours.aliased("champion")) / "state.json").read_bytes() == (stored / "state.json").read_bytes()
+    with tracking(yours):
+        assert mlflow.pyfunc.load_model("models:/lendfolio@champion").metadata.signature
 
 
-def test_an_alias_moved_in_mlflow_is_seen_though_the_last_answer_is_remembered(fitted, tmp_path):
-    registry = Registry(tmp_path / "registry")
-    for number in (1, 2):
-        replace(fitted, card=fitted.card | {"data_hash": str(number)}).save(tmp_path / "bundle")
-        registry.decide("promoted", registry.register(tmp_path / "bundle"), "Better.")
+def test_what_release_0_1_0_put_in_a_shared_store_becomes_a_model(stored, tmp_path):
+    registry = Registry(tmp_path / "mine", f"sqlite:///{tmp_path}/team.db")
+    with tracking(registry) as client:
+        run = client.create_run(client.create_experiment("lendfolio", (tmp_path / "files").as_uri())).info.run_id
+        client.log_artifacts(run, stored, "bundle")
+        client.create_registered_model("lendfolio")
+        client.create_model_version("lendfolio", f"runs:/{run}/bundle", run, {"bundle": verify(stored)})
+        assert len(registry.versions()) == 1
+        assert mlflow.pyfunc.load_model("models:/lendfolio/1").metadata.signature
+
+
+def test_a_server_that_is_down_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(ServerError, match="MLflow does not answer"):
+            Registry(tmp_path, f"http://127.0.0.1:{deaf.getsockname()[1]}").aliased("champion")
+
+
+def test_an_alias_moved_in_mlflow_is_seen_though_the_last_answer_is_remembered(registry):
     unconnected = Registry(registry.folder)
-    assert (unconnected.aliased("champion").number, "client" in vars(unconnected)) == (2, False)
+    assert (unconnected.aliased("champion").number, "client" in vars(unconnected)) == (3, False)
     registry.client.set_registered_model_alias("lendfolio", "champion", "1")
     assert unconnected.aliased("champion").number == 1
 

@@ -1,4 +1,4 @@
-"""The registry: versions, decisions, promotion and rollback."""
+"""The registry: versions, decisions, promotion, rollback and scoring over HTTP."""
 
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,7 @@ why_option = click.option("--why", default="No reason was given.", help="The rea
 @json_option
 @click.pass_context
 def models(context: click.Context, as_json: bool) -> None:
-    """List, show, promote and roll back the registered models."""
+    """List, show, promote, roll back and serve the registered models."""
     if not context.invoked_subcommand:
         context.invoke(list_models, as_json=as_json)
 
@@ -80,6 +80,15 @@ def promote(number: int | None, why: str, as_json: bool) -> None:
 def rollback(number: int | None, why: str, as_json: bool) -> None:
     """Go back to an earlier champion; by default, the one before this."""
     _crown("rolled back", number, why, as_json)
+
+
+@models.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=5001, show_default=True, help="0 takes any free one.")
+def serve(port: int) -> None:
+    """Score over MLflow's scoring server on 127.0.0.1, always with the champion of the moment."""
+    from lendfolio.workspace.model_server import serve_champion
+
+    serve_champion(here(), port)
 
 
 def _crown(action: "Action", number: int | None, why: str, as_json: bool) -> None:

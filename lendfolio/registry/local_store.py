@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
+from lendfolio import __version__
 from lendfolio.errors import ModelError
 from lendfolio.files import checksum, read_json, replacing, write_json, write_text
 from lendfolio.registry.version import Version
@@ -75,14 +76,19 @@ class LocalStore:
         """Remembered for as long as the database is unchanged: importing MLflow takes longer than scoring."""
         if not self.exists:
             return {}
-        memo, state = self.folder / "aliases.json", [name, *map(checksum, self._files())]
+        memo, state = self.folder / "aliases.json", self._state(name)
         with suppress(OSError, ValueError, KeyError):
             if (remembered := read_json(memo))["state"] == state:
                 return {alias: Version(*version) for alias, version in remembered["aliases"].items()}
         aliases = ask_mlflow()
+        if state != (now := self._state(name)):  # as when connecting has upgraded it
+            state, aliases = now, ask_mlflow()
         with suppress(OSError):
             write_json({"state": state, "aliases": aliases}, memo)
         return aliases
+
+    def _state(self, name: str) -> list[str]:
+        return [__version__, name, *map(checksum, self._files())]
 
     def _files(self) -> list[Path]:
         """The database, and SQLite's write-ahead log if it keeps one."""

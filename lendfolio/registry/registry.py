@@ -2,23 +2,34 @@
 
 import getpass
 import logging
-import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypedDict, cast
 
-from lendfolio.errors import ModelError, SettingsError
-from lendfolio.files import copy_folder
+from filelock import FileLock
+
+from lendfolio.errors import LendfolioError, ModelError, SettingsError
+from lendfolio.files import write_json
+from lendfolio.mlflow_plugin import ARTIFACTS, BUNDLES, ROOT, located
+from lendfolio.registry import shared_store
+from lendfolio.registry.bundles import Bundles
 from lendfolio.registry.decisions import CROWNING, Action, Decision, append_decision, read_decisions
 from lendfolio.registry.local_store import Aliases, LocalStore
+from lendfolio.registry.model_files import make_model
+from lendfolio.registry.reissue import created, reissue
+from lendfolio.registry.runs import CARD, start_run
+from lendfolio.registry.shared_store import explaining_failures
+from lendfolio.registry.succession import lineage, withdrawals
 from lendfolio.registry.version import Version
-from lendfolio.storage import verify
 from lendfolio.valuation.bundle_format import read_card
-from lendfolio.valuation.card import Card
 
 NAME = "lendfolio"
+UPLOADED = "bundle"  # where a shared store has the model, among its run's artifacts
+IS_MODEL = {"flavor": "pyfunc"}  # a tag that the versions of release 0.1.0 lack
 
 
 class VersionInfo(TypedDict):
@@ -36,7 +47,7 @@ class VersionInfo(TypedDict):
 
 
 class Registry:
-    """Bundles are kept under `folder` by checksum, never by a path in MLflow, so the folder can be moved.
+    """Models are kept under `folder` by checksum, and MLflow knows no path to it, so the folder can be moved.
 
     With a `tracking_uri` they are also uploaded, and fetched from there when the folder lacks them.
     """
@@ -44,6 +55,7 @@ class Registry:
     def __init__(self, folder: Path, tracking_uri: str | None = None, name: str = NAME) -> None:
         self.folder, self.tracking_uri, self.name = Path(folder).resolve(), tracking_uri, name
         self.log_file = self.folder / "decisions.jsonl"
+        self._bundles = Bundles(self.folder / BUNDLES)
         self._local = None if tracking_uri else LocalStore(self.folder)
 
     def aliased(self, alias: str) -> Version | None:
@@ -56,60 +68,47 @@ class Registry:
         raise SettingsError(f"The registry has no version {number}. See `lendfolio models list`.")
 
     def versions(self) -> list[VersionInfo]:
-        """Oldest first."""
-        models = self.client.search_registered_models(f"name = '{self.name}'")
+        """Oldest first, without any that something else has registered under this name."""
+        with explaining_failures():
+            models, versions = self.client.search_registered_models(self._by_name), self._ours(self.client)
         aliases = models[0].aliases if models else {}
-        versions = [
-            {
-                "version": int(version.version),
-                "aliases": sorted(alias for alias, number in aliases.items() if int(number) == int(version.version)),
-                "created": f"{datetime.fromtimestamp(version.creation_timestamp / 1000, UTC):%Y-%m-%d %H:%M}",
-                "run": version.run_id,
-                **version.tags,
-            }
-            for version in self.client.search_model_versions(f"name = '{self.name}'", order_by=["version_number"])
-        ]
-        return cast(list[VersionInfo], versions)
+        if "champion" in aliases and int(aliases["champion"]) not in {int(it.version) for it in versions}:
+            raise ModelError(
+                f"MLflow's champion, version {aliases['champion']}, is no Lendfolio model: it has no tag `bundle`. "
+                "In MLflow, move that alias to another version, or delete it."
+            )
+        return [_described(version, aliases) for version in versions]
 
     def register(self, bundle: Path) -> Version:
         """Registering the same bundle again returns its version."""
-        checksum = self.keep(bundle)
-        known = self.versions()
+        checksum, known = self.keep(bundle), self.versions()
+        make_model(place := self._bundles.place(checksum))
         for version in known:
             if version["bundle"] == checksum:
                 return Version(version["version"], checksum)
-        if not self.client.search_registered_models(f"name = '{self.name}'"):
-            self.client.create_registered_model(self.name)
-        card = read_card(bundle)
-        run = self._log_run(card, bundle)
-        tags: dict[str, object] = {"bundle": checksum, "auc": card["validation"]["auc"]}
-        tags |= {key: card.get(key, "") for key in ("loans", "snapshot_date", "simulated", "data_hash")}
-        source = (
-            f"runs:/{run}/bundle" if self.tracking_uri else self._place(checksum).relative_to(self.folder).as_posix()
-        )
-        created = self.client.create_model_version(self.name, source, run, {k: str(v) for k, v in tags.items()})
-        return Version(int(created.version), checksum)
+        card = read_card(place)
+        tags = {"bundle": checksum, "auc": str(card["validation"]["auc"])} | IS_MODEL
+        tags |= {key: str(card.get(key, "")) for key in ("loans", "snapshot_date", "simulated", "data_hash")}
+        with explaining_failures():
+            if not self.client.search_registered_models(self._by_name):
+                self.client.create_registered_model(self.name)
+            run = self._log_run(self.client, place)
+            source = f"{ROOT}{BUNDLES}/{place.name}" if self._local else f"runs:/{run}/{UPLOADED}"
+            return Version(int(self.client.create_model_version(self.name, source, run, tags).version), checksum)
 
     def keep(self, bundle: Path) -> str:
         """Copy a bundle into the registry's folder, unless a sound copy is there, and return its checksum."""
-        checksum = verify(bundle)
-        try:
-            verify(self._place(checksum))
-        except ModelError:
-            copy_folder(bundle, self._place(checksum))
-        return checksum
+        return self._bundles.keep(bundle)
 
     def path(self, version: Version) -> Path:
         """The version's bundle, verified."""
-        place = self._place(version.bundle)
-        if self.tracking_uri and not place.exists():
-            run = next(known["run"] for known in self.versions() if known["bundle"] == version.bundle)
-            download = self.folder / "download"
-            download.mkdir(parents=True, exist_ok=True)
-            self.keep(Path(self.client.download_artifacts(run, "bundle", str(download))))
-            shutil.rmtree(download)
-        if verify(place) != version.bundle:
-            raise ModelError(f"{place} does not match the checksum of version {version.number}. Roll back or retrain.")
+        if not self._local and version not in self._bundles:
+            self._fetch(self.client, version)
+        return self._bundles.verified(version)
+
+    def model(self, version: Version) -> Path:
+        """The same folder, as `mlflow.pyfunc.load_model` takes it."""
+        make_model(place := self.path(version))
         return place
 
     def decide(
@@ -140,7 +139,8 @@ class Registry:
         return decision
 
     def set_alias(self, alias: str, version: Version) -> None:
-        self.client.set_registered_model_alias(self.name, alias, str(version.number))
+        with explaining_failures():
+            self.client.set_registered_model_alias(self.name, alias, str(version.number))
         self.aliased(alias)  # so that the next command finds it remembered
 
     def decisions(self) -> list[Decision]:
@@ -148,55 +148,99 @@ class Registry:
 
     def predecessor(self) -> Version:
         """The champion before this one. Asked again after a rollback, it goes further back."""
-        champion = self.aliased("champion")
-        for decision in reversed(self.decisions()):
-            is_rise = champion and decision["action"] == "promoted" and decision["version"] == champion.number
-            if is_rise and decision["previous"] and decision["previous"] != decision["version"]:
-                return self.version(decision["previous"])
+        champion, registered = self.aliased("champion"), self._registered()
+        for earlier in lineage(self.decisions(), champion) if champion else []:
+            for version in filter(earlier.is_same, registered):  # none, if it was deleted
+                if version != champion:
+                    return version
         raise ModelError("There is no earlier champion to roll back to. Choose one with `lendfolio models promote`.")
 
     def withdrawn(self) -> list[Version]:
-        """Champions that a person replaced by an earlier version, and has not promoted since."""
-        numbers = set()
-        for decision in self.decisions():
-            if decision["action"] == "rolled back" and decision["previous"]:
-                numbers.add(decision["previous"])
-            if decision["action"] in CROWNING:
-                numbers.discard(decision["version"])
-        return [self.version(number) for number in sorted(numbers)]
+        """Champions that a person replaced by an earlier version, and has not promoted since, deleted or not."""
+        registered = self._registered()
+        versions = (next(filter(it.is_same, registered), it) for it in withdrawals(self.decisions()))
+        return sorted(version for version in versions if version in registered or version in self._bundles)
 
     @cached_property
     def client(self) -> Any:
-        from mlflow import MlflowClient
+        """MLflow's own. What an earlier release registered is first made into MLflow models."""
+        import mlflow  # noqa: F401  (it sets its loggers' levels as it is imported)
 
         logging.getLogger("mlflow").setLevel(logging.ERROR)
         logging.getLogger("alembic").setLevel(logging.ERROR)
         self.folder.mkdir(parents=True, exist_ok=True)
-        if self._local:
-            return self._local.connect()
-        try:
-            return MlflowClient(self.tracking_uri, self.tracking_uri)
-        except ImportError as error:
-            raise SettingsError(f"registry.tracking_uri needs a database driver ({error}). Install it.") from None
+        client = self._local.connect() if self._local else shared_store.connect(str(self.tracking_uri))
+        with explaining_failures(), FileLock(self.folder / "mlflow.db.lock"):
+            if self._local:
+                last_number = max((decision["version"] for decision in self.decisions()), default=0)
+                reissue(client, self.name, last_number, lambda version: self._new_run(client, version))
+            for version in self._ours(client):
+                with suppress(LendfolioError), explaining_failures():  # a damaged one is reported when it is used
+                    self._complete(client, version)
+        return client
+
+    @property
+    def _by_name(self) -> str:
+        return f"name = '{self.name}'"
+
+    def _ours(self, client: Any) -> list[Any]:
+        versions = client.search_model_versions(self._by_name, order_by=["version_number"])
+        return [version for version in versions if "bundle" in version.tags]
+
+    def _registered(self) -> list[Version]:
+        return [Version(it["version"], it["bundle"]) for it in self.versions()]
 
     def _aliases(self) -> Aliases:
         return {alias: Version(it["version"], it["bundle"]) for it in self.versions() for alias in it["aliases"]}
 
-    def _log_run(self, card: Card, bundle: Path) -> str:
-        experiment = self.client.get_experiment_by_name(self.name)
-        is_server = str(self.tracking_uri).startswith("http")  # which has a store of its own for files
-        location = None if is_server else (self.folder / "artifacts").as_uri()
-        experiment_id = experiment.experiment_id if experiment else self.client.create_experiment(self.name, location)
-        run: str = self.client.create_run(experiment_id).info.run_id
-        for section, settings in card.get("settings", {}).items():
-            for key, value in settings.items():
-                self.client.log_param(run, f"{section}.{key}", value)
-        for name in ("auc", "ks", "brier", "log_loss"):
-            self.client.log_metric(run, name, card["validation"][name])
-        if self.tracking_uri:
-            self.client.log_artifacts(run, str(bundle), "bundle")
-        self.client.set_terminated(run)
-        return run
+    def _complete(self, client: Any, entry: Any) -> None:
+        """Give a version the model's files, if it has only the bundle's."""
+        version = _version_of(entry)
+        if self._local:
+            make_model(self._bundles.place(version.bundle))
+        elif not IS_MODEL.items() <= entry.tags.items() and entry.source.startswith("runs:/"):
+            if version not in self._bundles:
+                self._fetch(client, version)
+            make_model(place := self._bundles.verified(version))
+            self._upload(client, entry.run_id, place)
+            for key, value in IS_MODEL.items():
+                client.set_model_version_tag(self.name, entry.version, key, value)
 
-    def _place(self, checksum: str) -> Path:
-        return self.folder / "bundles" / checksum[:16]
+    def _new_run(self, client: Any, entry: Any) -> str:
+        """With the card, unless the bundle is damaged."""
+        try:
+            return self._log_run(client, self._bundles.verified(_version_of(entry)))
+        except ModelError:
+            return str(entry.run_id)
+
+    def _log_run(self, client: Any, place: Path) -> str:
+        card, is_server = read_card(place), str(self.tracking_uri).startswith("http")
+        location = ROOT + ARTIFACTS if self._local else None if is_server else (self.folder / ARTIFACTS).as_uri()
+        run = start_run(client, self.name, location, card)
+        if self._local:
+            write_json(card, located(run.artifact_uri, self.folder) / CARD)
+        else:
+            self._upload(client, run.run_id, place)
+        client.set_terminated(run.run_id)
+        return str(run.run_id)
+
+    def _upload(self, client: Any, run: str, place: Path) -> None:
+        client.log_artifacts(run, str(place), UPLOADED)
+        client.log_dict(run, read_card(place), CARD)
+
+    def _fetch(self, client: Any, version: Version) -> None:
+        with explaining_failures(), TemporaryDirectory() as scratch:
+            if run := next((it.run_id for it in self._ours(client) if it.tags["bundle"] == version.bundle), None):
+                self.keep(Path(client.download_artifacts(run, UPLOADED, scratch)))
+
+
+def _version_of(entry: Any) -> Version:
+    """From MLflow's `ModelVersion`."""
+    return Version(int(entry.version), entry.tags["bundle"])
+
+
+def _described(entry: Any, aliases: Mapping[str, str]) -> VersionInfo:
+    number = int(entry.version)
+    own = sorted(alias for alias, target in aliases.items() if int(target) == number)
+    facts = {"version": number, "aliases": own, "created": created(entry), "run": entry.run_id}
+    return cast(VersionInfo, facts | {key: value for key, value in entry.tags.items() if key not in facts})

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
 from lendfolio.errors import ModelError, SettingsError
-from lendfolio.files import copy_folder, read_json, write_json
+from lendfolio.files import copy_into, read_json, write_json
 from lendfolio.registry import Action, Decision, Registry, Version, VersionInfo
+from lendfolio.registry.bundles import files_of
 from lendfolio.registry.decisions import ChampionRecord
+from lendfolio.registry.succession import successions
 from lendfolio.storage import verify
 from lendfolio.valuation.bundle_format import read_card
 from lendfolio.valuation.card import Card
@@ -84,7 +86,7 @@ def export_champion(workspace: Workspace) -> None:
         exported = verify(export)
     if exported != champion.bundle:
         exported_record(workspace).unlink(missing_ok=True)
-        copy_folder(source, export)
+        copy_into(export, source, files_of(source))
     decisions = registry_of(workspace).decisions()
     record = ChampionRecord(version=champion.number, bundle=champion.bundle, decisions=decisions)
     write_json(record, exported_record(workspace))
@@ -102,7 +104,11 @@ def details(workspace: Workspace, number: int | None = None) -> VersionDetails:
     """Of a version; by default, of the champion."""
     registry = _restored_registry(workspace)
     version = required_champion(workspace) if number is None else registry.version(number)
-    concerning = [it for it in registry.decisions() if version.number in (it["version"], it["previous"])]
+    concerning = [
+        decision
+        for decision, earlier in successions(registry.decisions())
+        if decision["bundle"] == version.bundle or (earlier and earlier.is_same(version))
+    ]
     card = read_card(registry.path(version))
     return {"version": version.number, "bundle": version.bundle, "card": card, "decisions": concerning}
 
@@ -117,6 +123,8 @@ def crown(workspace: Workspace, action: Action, number: int | None, why: str) ->
             version = registry.predecessor()
         elif challenger := registry.aliased("challenger"):
             version = challenger
+        elif not registry.aliased("champion") and workspace.decision.exists():  # the only version was deleted
+            version = registry.register(workspace.models / "candidate")
         else:
             raise SettingsError("There is no challenger. Name a version from `lendfolio models list`.")
         if version == registry.aliased("champion"):

@@ -6,6 +6,7 @@ from pathlib import Path
 import yaml
 
 from lendfolio import errors
+from tests.in_process import lendfolio
 from tests.manual import blocks, commands, mentioned_commands, pages
 
 ROOT = Path(__file__).parents[2]
@@ -22,16 +23,16 @@ def test_the_python_examples_run(desk):
 def test_the_investing_examples_run(desk):
     shutil.copy(desk.root / "data/raw/listings/listings.csv", desk.root)
     desk.set(portfolio={"budget": 15_000})
-    desk.lendfolio("score", "listings.csv", "-o", "scores.csv")
+    lendfolio(desk, "score", "listings.csv", "-o", "scores.csv")
     for words in commands(ROOT / "docs/investing.md"):
-        desk.lendfolio(*words)
-    assert sum(listed["placed"] for listed in desk.lendfolio("orders", "list", "--json")) == 5000
+        lendfolio(desk, *words)
+    assert sum(listed["placed"] for listed in lendfolio(desk, "orders", "list", "--json")) == 5000
 
 
 def test_the_parameters_example_is_valid(desk):
     (example,) = blocks(ROOT / "docs/parameters.md", "yaml")
     desk.set(**yaml.safe_load(example))
-    assert desk.lendfolio("orders", "list", "--json")
+    assert lendfolio(desk, "orders", "list", "--json")
 
 
 def test_every_command_and_option_in_the_manual_exists():

@@ -1,6 +1,7 @@
 import csv
 
 from lendfolio.account import Ledger
+from tests.in_process import lendfolio
 
 LISTINGS = "data/raw/listings/listings.csv"
 BIDS = ("--bids", "data/raw/bids/bids.csv")
@@ -17,7 +18,7 @@ def test_score_has_a_row_for_every_listing_and_refuses_a_missing_column(desk):
             writer.writerows(listings)
 
     save(listings[0])
-    desk.lendfolio("score", "today.csv", "-o", "scores.csv")
+    lendfolio(desk, "score", "today.csv", "-o", "scores.csv")
     scores = desk.rows("scores.csv")
     assert list(scores[0]) == "loan_id pd expected_return risk available cluster reasons flags irr".split()
     assert [row["loan_id"].lstrip("'") for row in scores] == [row["id"] for row in listings]
@@ -25,33 +26,33 @@ def test_score_has_a_row_for_every_listing_and_refuses_a_missing_column(desk):
     assert (scores[3]["pd"], scores[3]["flags"][:11]) == ("", "not scored:")
 
     save([name for name in listings[0] if name != "annual_inc"])
-    assert "annual_income" in desk.lendfolio("score", "today.csv", "-o", "scores.csv", code=3)
+    assert "annual_income" in lendfolio(desk, "score", "today.csv", "-o", "scores.csv", code=3)
     assert desk.rows("scores.csv") == scores
-    assert "overwrite" in desk.lendfolio("score", "today.csv", "-o", "today.csv", code=2)
+    assert "overwrite" in lendfolio(desk, "score", "today.csv", "-o", "today.csv", code=2)
 
 
 def test_invest_agrees_with_the_pipeline_and_money_is_spent_once(desk):
-    first = desk.lendfolio("invest", LISTINGS, *BIDS, "-o", "orders.csv", "--json")
+    first = lendfolio(desk, "invest", LISTINGS, *BIDS, "-o", "orders.csv", "--json")
     assert desk.read("orders.csv") == desk.read("reports/orders.csv")
     assert first["list_id"] == desk.facts["portfolio"]["list_id"]
 
-    desk.lendfolio("orders", "placed", first["list_id"])
+    lendfolio(desk, "orders", "placed", first["list_id"])
     stakes = Ledger(desk.root / "ledger").stakes()
     assert stakes.null_count().sum_horizontal().item() == 0  # caps and what a listing still needs depend on these
     freed = first["orders"][0]
-    desk.lendfolio("orders", "cancelled", "latest", freed["loan_id"])
+    lendfolio(desk, "orders", "cancelled", "latest", freed["loan_id"])
     assert desk.run() == {"portfolio", "report"}
     assert desk.spent == freed["amount"]
-    for listed in desk.lendfolio("orders", "list", "--json"):
-        assert desk.lendfolio("orders", "reproduce", listed["id"], "--json")["orders"] == listed["orders"]
+    for listed in lendfolio(desk, "orders", "list", "--json"):
+        assert lendfolio(desk, "orders", "reproduce", listed["id"], "--json")["orders"] == listed["orders"]
 
 
 def test_holdings_accounts_for_notes_and_for_the_whole_book(desk):
     loan = next(row for row in desk.rows("data/raw/loans/loans.csv") if row["loan_status"] == "Fully Paid")
     (desk.root / "mine.csv").write_text(f"loan_id,amount\n{loan['id']},100\n")
-    total = desk.lendfolio("holdings", "--holdings", "mine.csv", "--json")["total"]
+    total = lendfolio(desk, "holdings", "--holdings", "mine.csv", "--json")["total"]
     assert abs(total["received"] - 0.99 * 100 * float(loan["total_pymnt"]) / float(loan["funded_amnt"])) < 0.01
-    assert desk.lendfolio("holdings", "--book", "--json")["total"]["loans"] == 7500
+    assert lendfolio(desk, "holdings", "--book", "--json")["total"]["loans"] == 7500
 
 
 def test_invest_from_scores_needs_no_workspace(desk_at, tmp_path):
