@@ -88,7 +88,7 @@ stages:
   portfolio:
     cmd: lendfolio stage portfolio
     meta: {watches: ["ledger/owned/[0-9]*"], takes_request: true}
-    deps: [data/stamps/portfolio, models/champion, data/scores, data/monitor.json, data/book/loans.parquet, data/bids/open.parquet]
+    deps: [data/stamps/portfolio, data/scores, data/book/loans.parquet, data/bids/open.parquet, models/champion, data/monitor.json]
     params: [portfolio, history]
     outs: [data/portfolio]
     metrics: [metrics/portfolio.json]

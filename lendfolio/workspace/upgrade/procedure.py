@@ -33,8 +33,12 @@ class Upgrade(NamedTuple):
 
     @property
     def changed_the_order_of_work(self) -> bool:
-        """DVC ignores a stage's `meta`, and a new output matters only once a stage depends on it."""
-        return any({"meta", "outs"}.isdisjoint(keys) for keys in self.graph_changes)
+        """Whether DVC must read the graph again before it goes on.
+
+        What a stage watches, writes or depends on anew, the next run makes up for. The dependencies that format 2 adds
+        matter only to unattended runs, which DVC never makes.
+        """
+        return any({"meta", "outs", "deps"}.isdisjoint(keys) for keys in self.graph_changes)
 
 
 def upgrade(workspace: Workspace) -> Upgrade:
