@@ -1,5 +1,6 @@
 """Scoring a file of listings with the champion, and choosing orders from it."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,12 +14,16 @@ from lendfolio.account.user_files import read_holdings
 from lendfolio.portfolio import Outlook, Portfolio, outlook
 from lendfolio.reading import DataSettings, read_bids, read_book
 from lendfolio.settings.options import with_options
+from lendfolio.validation import own_failures
 from lendfolio.workspace import Workspace
 from lendfolio.workspace.basis import Basis, record
+from lendfolio.workspace.checking import quick_checks
 from lendfolio.workspace.models import load_bundle, required_champion
 
 if TYPE_CHECKING:
     from lendfolio.valuation.scoring import ScoreCounts
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,10 @@ def score(
     from lendfolio.valuation.scoring import score_files
 
     bundle, mapper = load_bundle(workspace, champion), workspace.mapper if len(paths) > 1 else map
-    counts = score_files(bundle, paths, output, _bids(bids, settings), workspace.mapping, settings, mapper)
+    stakes, checks = _bids(workspace, bids, settings), quick_checks(workspace, "listings")
+    counts = score_files(bundle, paths, output, stakes, workspace.mapping, settings, mapper, checks)
+    for warning in own_failures(checks.results):
+        log.warning(warning)
     return Scoring(counts, champion.number, bundle.card["simulated"])
 
 
@@ -64,8 +72,8 @@ def invest(
 
     from lendfolio.valuation.scoring import score_reading
 
-    bundle, bids = load_bundle(workspace, champion), _bids(bid_files, settings)
-    reading = read_book([path], workspace.mapping, settings)
+    bundle, bids = load_bundle(workspace, champion), _bids(workspace, bid_files, settings)
+    reading = read_book([path], workspace.mapping, settings, quick_checks(workspace, "listings"))
     outside = read_holdings(holdings, settings) if holdings else None
     with workspace.in_turn(), TemporaryDirectory() as scratch:
         basis = Basis.of(workspace, score_reading(bundle, reading, bids), bids, wanted, outside)
@@ -76,10 +84,17 @@ def invest(
             basis.save(Path(scratch))
             list_id = record(workspace, chosen.detailed, Path(scratch), champion, bundle.card)
     if refused := reading.quarantine.height:
-        chosen.summary["cautions"].append(f"{refused:,} rows could not be read. `lendfolio inspect` says why.")
+        chosen.summary["cautions"].append(f"{refused:,} rows were refused. `lendfolio score` gives each one's reason.")
+    chosen.summary["cautions"] += own_failures(reading.summary.get("checks", ()))
     ahead = outlook(chosen.detailed, bundle.forecast, wanted)
     return Investment(chosen, list_id, champion.number, bundle.card["simulated"], ahead)
 
 
-def _bids(paths: Sequence[Path], settings: DataSettings) -> pl.DataFrame | None:
-    return read_bids(paths, settings).bids if paths else None
+def _bids(workspace: Workspace, paths: Sequence[Path], settings: DataSettings) -> pl.DataFrame | None:
+    if not paths:
+        return None
+    checks = quick_checks(workspace, "bids")
+    bids = read_bids(paths, settings, checks).bids
+    for warning in own_failures(checks.results):
+        log.warning(warning)
+    return bids

@@ -7,6 +7,8 @@ from contextlib import closing
 
 import pytest
 
+from lendfolio.workspace.investing import invest, score
+from lendfolio.workspace.opening import open_workspace
 from tests.stages import STAGES
 
 LISTINGS = "data/raw/listings/listings.csv"
@@ -88,6 +90,33 @@ def test_too_many_bad_rows_stop_the_run_and_the_last_results_stay(desk):
     assert "900 of 7,500 rows were refused" in desk.lendfolio("run", code=3)
     assert [desk.read(name) for name in kept] == before
     assert len(desk.rows("reports/quarantine.csv")) == 900
+    assert "900 of 7,500 rows were refused" in desk.read("reports/validation.html").decode()
+
+
+def test_the_first_run_stores_its_validations_and_its_snapshot(trained):
+    stored = trained.root.glob("gx/uncommitted/validations/*/*/*/*.json")
+    results = {result["suite_name"]: result["success"] for result in (json.loads(path.read_bytes()) for path in stored)}
+    assert results == {"loans": True, "listings": True, "bids": True}
+    (entry,) = json.loads(trained.read("reports/drift/history.json"))
+    assert entry["verdict"] == trained.facts["monitor"]["drift"]["verdict"]
+    assert trained.read(f"reports/drift/{entry['snapshot']}") == trained.read("data/drift/snapshot.json")
+    assert trained.read("reports/drift.html") == trained.read("data/drift/drift.html")
+
+
+def test_score_and_invest_honour_the_suite_and_load_the_library_only_for_the_users_expectations(desk):
+    desk.environment["PYTHONPROFILEIMPORTTIME"] = "1"
+    assert "great_expectations" not in desk.lendfolio("score", LISTINGS, "-o", "scores.csv")
+
+    workspace, first = open_workspace(desk.root), desk.rows("reports/orders.csv")[0]["loan_id"]
+    barred = {"type": "expect_column_values_to_not_be_in_set", "kwargs": {"column": "loan_id", "value_set": [first]}}
+    suite = {"name": "listings", "expectations": [barred | {"description": "Barred"}]}
+    (workspace.gx / "expectations/listings.json").write_text(json.dumps(suite))
+    score(workspace, [desk.root / LISTINGS], desk.root / "scores.csv", [], {})
+    refused = [(row["loan_id"], row["flags"]) for row in desk.rows("scores.csv") if not row["pd"]]
+    assert refused == [(first, "not scored: it fails your expectation: Barred")]
+    chosen = invest(workspace, desk.root / LISTINGS, None, [desk.root / "data/raw/bids/bids.csv"], {}, {}).portfolio
+    assert first not in chosen.orders["loan_id"]
+    assert "“Barred” fails in 1 row" in " ".join(chosen.summary["cautions"])
 
 
 def test_a_date_without_quotes_rewinds_the_book(desk):

@@ -124,6 +124,7 @@ def test_its_next_run_keeps_the_rollback_the_orders_and_the_users_stage(old, rel
     assert released_cells(old.root / "reports/orders.csv") == released_cells(release / "expected/orders.csv")
     assert int(old.read("count.txt")) == len(old.rows("reports/orders.csv"))
     assert b"Walk-forward backtest" in old.read("reports/index.html")
+    assert all((old.root / name).exists() for name in ("gx/expectations/loans.json", "reports/drift.html"))
 
 
 def test_a_kill_at_any_write_loses_nothing(old, desk_at, tmp_path):

@@ -100,3 +100,8 @@ def test_a_stage_gets_its_stamp_from_dvc_yaml_alone(tmp_path):
     (tmp_path / "policy").mkdir()
     (tmp_path / "policy/limits.txt").write_text("None.")
     assert [name for name, text in stamps().items() if text != before[name]] == ["audit"]
+
+    before = stamps()
+    for suite in (workspace.gx / "expectations").iterdir():
+        suite.write_text(suite.read_text().replace('"notes": null', '"notes": "Ours"'))
+    assert {name for name, text in stamps().items() if text != before[name]} == {"validate", "listings", "bids"}

@@ -62,7 +62,7 @@ def _filled(template: str, **values: Any) -> str:
 
 
 def _check_row(check: CheckResult) -> dict[str, Any]:
-    result = "Met" if check["passed"] else FAILURES[check["effect"]]
+    result = "Passed" if check["passed"] else FAILURES[check["effect"]]
     return {**check, "columns": ", ".join(check["columns"]), "result": result, "failed": not check["passed"]}
 
 
