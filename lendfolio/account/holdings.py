@@ -1,7 +1,7 @@
 """How the loans that are owned are doing."""
 
 from collections import defaultdict
-from typing import TypedDict, cast
+from typing import Any, TypedDict, cast
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ from lendfolio.account.notes import held_notes, valued
 from lendfolio.account.stakes import valid_stakes
 from lendfolio.loans.arrays import Floats
 from lendfolio.loans.cashflows import added, irr
-from lendfolio.loans.timeline import RUNNING, month, snapshot_date
+from lendfolio.loans.timeline import RUNNING, as_book, month, snapshot_date
 from lendfolio.valuation.forecast import Forecast
 
 NAMED_MISSING = 20
@@ -61,12 +61,13 @@ class Holdings(TypedDict):
     vintages: list[Vintage]
 
 
-def account(stakes: pl.DataFrame | None, book: pl.DataFrame, forecast: Forecast) -> Holdings:
+def account(stakes: Any, book: Any, forecast: Forecast) -> Holdings:
     """For an investor's stakes (`loan_id, amount`), or with None for every loan of the book in full.
 
     `earned` is the return over a loan's whole life: its cash so far, plus what it is still expected to pay.
     `promised` is the stakes' `expected_return`, or failing that the book's, if it has such a column.
     """
+    book = as_book(book)
     missing = pl.DataFrame(schema={"loan_id": pl.String, "amount": pl.Float64})
     if stakes is None:
         notes = book.with_columns(stake="amount", promised=pl.coalesce(pl.lit(None, pl.Float64), "^expected_return$"))

@@ -19,6 +19,7 @@ from lendfolio.account.stakes import STAKES, valid_stakes
 from lendfolio.errors import InputError
 from lendfolio.files import read_json, read_parquet, write_json, write_parquet
 from lendfolio.formats import Format
+from lendfolio.loans.tables import as_polars
 
 LEDGER = Format("ledger")
 RESTORE = "Restore it from version control or a backup."
@@ -77,13 +78,14 @@ class Ledger:
         if not (marker := self.owned_folder / "format.json").exists():
             write_json({"format": LEDGER.current}, marker)
 
-    def id_of(self, orders: pl.DataFrame) -> str:
+    def id_of(self, orders: Any) -> str:
         """The same orders are the same proposal until something is marked, so that no old mark applies to new ones."""
         content = valid_stakes(orders).sort("loan_id").write_csv() + " ".join(path.name for path in self._event_files())
         return hashlib.sha256(content.encode()).hexdigest()[:10]
 
-    def record(self, orders: pl.DataFrame, manifest: Manifest) -> str:
+    def record(self, orders: Any, manifest: Manifest) -> str:
         """Keep a proposal as the latest, and return its id. One that is proposed again keeps its first manifest."""
+        orders = as_polars(orders)
         list_id = self.id_of(orders)
         folder = self.folder / "lists" / list_id
         if (folder / "list.json").exists():
@@ -154,7 +156,7 @@ class Ledger:
             "also_placed_in_other_lists": changed.join(elsewhere, on="loan_id", how="semi")["loan_id"].sort().to_list(),
         }
 
-    def set_outside(self, holdings: pl.DataFrame) -> None:
+    def set_outside(self, holdings: Any) -> None:
         """State all that was bought elsewhere (`loan_id, amount`), in place of any earlier statement."""
         holdings = valid_stakes(holdings)
         if not holdings.equals(self.outside()):
@@ -164,10 +166,14 @@ class Ledger:
         statements = [event for event in self._events() if event["event"] == "outside"]
         return pl.DataFrame(statements[-1]["stakes"] if statements else None, STAKES)
 
-    def stakes(self, outside: pl.DataFrame | None = None) -> pl.DataFrame:
+    def stakes(self, outside: Any = None) -> pl.DataFrame:
         """Every placed order and outside holding. `outside` stands in for the stored statement without changing it."""
         placed = self._marks().filter(status="placed").select(STAKES.names())
         return pl.concat([placed, self.outside() if outside is None else valid_stakes(outside)])
+
+    def placed_lists(self) -> list[Path]:
+        """The folders of the lists that have a placed order."""
+        return [self.folder / "lists" / name for name in sorted(set(self._marks().filter(status="placed")["list_id"]))]
 
     def _list_files(self) -> list[Path]:
         return sorted(self.folder.glob("lists/*/list.json"))

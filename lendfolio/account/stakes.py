@@ -1,5 +1,7 @@
 """The money that an investor has put into each loan."""
 
+from typing import Any
+
 import polars as pl
 
 from lendfolio.portfolio.listings import checked, refuse
@@ -13,7 +15,7 @@ STAKES = pl.Schema(
 )
 
 
-def valid_stakes(stakes: pl.DataFrame) -> pl.DataFrame:
+def valid_stakes(stakes: Any) -> pl.DataFrame:
     """`loan_id, amount` in the columns of `STAKES`, null where unknown. A loan may have several rows."""
     stakes = checked(stakes, ("amount",), "holdings")
     refuse(stakes, stakes["loan_id"].fill_null("") == "", "holdings", "loan_id is empty")

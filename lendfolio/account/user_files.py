@@ -1,5 +1,6 @@
 """Scores and holdings that come from elsewhere, as files."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,15 @@ from lendfolio.reading import DataSettings, read_table
 from lendfolio.valuation.forecast import EXPOSURE
 
 
-def read_holdings(path: Path, settings: DataSettings) -> pl.DataFrame:
-    return read_table(path, {"loan_id": pl.String, "amount": pl.Float64}, STAKES, settings)
+def read_holdings(path: Path, settings: DataSettings, capped: Collection[str] = ()) -> pl.DataFrame:
+    optional = dict.fromkeys(capped, pl.String) | dict(STAKES)
+    return read_table(path, {"loan_id": pl.String, "amount": pl.Float64}, optional, settings)
 
 
-def read_scores(path: Path, settings: DataSettings, where: str | None = None) -> pl.DataFrame:
-    """The columns that orders need, and those that the condition `where` names."""
+def read_scores(
+    path: Path, settings: DataSettings, where: str | None = None, capped: Collection[str] = ()
+) -> pl.DataFrame:
+    """The columns that orders need, those that the condition `where` names, and the `capped` ones."""
     needed = {"loan_id": pl.String} | dict.fromkeys(("expected_return", "risk", "available"), pl.Float64)
     optional: dict[str, Any] = {"term_months": pl.Int32}
     optional |= dict.fromkeys(("interest_rate", "irr", *EXPOSURE), pl.Float64)
@@ -30,6 +34,7 @@ def read_scores(path: Path, settings: DataSettings, where: str | None = None) ->
     named = _column_names(where, [*needed, *optional]) if where else []
     further = [name for name in named if name not in needed | optional]
     optional |= {name: STANDARD.get(name, pl.String) for name in further}
+    optional |= {name: pl.String for name in capped if name not in needed | optional}
     scores = read_table(path, needed, optional, settings)
     for name in further:
         if name in scores.columns and name not in STANDARD:
@@ -42,8 +47,9 @@ def read_scores(path: Path, settings: DataSettings, where: str | None = None) ->
 def choose_from_files(
     scores_file: Path, holdings_file: Path | None, wanted: PortfolioSettings, settings: DataSettings
 ) -> Portfolio:
-    scores = read_scores(scores_file, settings, wanted.where)
-    return choose(scores, wanted, owned_from(read_holdings(holdings_file, settings), scores) if holdings_file else None)
+    scores = read_scores(scores_file, settings, wanted.where, wanted.caps)
+    owned = owned_from(read_holdings(holdings_file, settings, wanted.caps), scores) if holdings_file else None
+    return choose(scores, wanted, owned)
 
 
 def _column_names(where: str, usual: list[str]) -> list[str]:

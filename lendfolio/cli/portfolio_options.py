@@ -15,7 +15,7 @@ OPTIONS = (
     click.option("--max-risk", metavar="R", help="Stay within this risk. Without a target, earn the most within it."),
     click.option(
         "--objective",
-        type=click.Choice(["least_risk", "most_return", "best_sharpe"]),
+        type=click.Choice(["least_risk", "least_shortfall", "most_return", "best_sharpe"]),
         help="What to optimise. A target or --max-risk implies it.",
     ),
     click.option("--risk-free", metavar="R", help="The rate that the Sharpe ratio is measured from."),
@@ -30,6 +30,13 @@ OPTIONS = (
             help=f"The most of the budget in any one {group} (40%), or in a named one ({example}). Repeats.",
         )
         for group, example in {"grade": "G=5%", "term": "60=25%", "purpose": "car=0", "state": "CA=15%"}.items()
+    ),
+    click.option(
+        "--cap",
+        "caps",
+        metavar="COLUMN[:VALUE]=SHARE",
+        multiple=True,
+        help="The same for any column: each of its values (cluster=30%), or one (home_ownership:rent=20%). Repeats.",
     ),
     click.option("--where", metavar="SQL", help="Buy only listings that meet this, such as \"grade IN ('A', 'B')\"."),
     click.option("--keep-flagged/--skip-flagged", default=None, help="Whether to buy listings outside the history."),

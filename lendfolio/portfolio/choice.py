@@ -1,5 +1,8 @@
 """From scored listings to orders."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import polars as pl
 from threadpoolctl import ThreadpoolController
@@ -8,13 +11,16 @@ from lendfolio.errors import InfeasibleError, SettingsError
 from lendfolio.loans.arrays import Floats
 from lendfolio.loans.cashflows import irr
 from lendfolio.portfolio import objectives
+from lendfolio.portfolio.constraints import Constraints
 from lendfolio.portfolio.diagnosis import risk_missed, rounded_up, target_missed
 from lendfolio.portfolio.market import Market
 from lendfolio.portfolio.objectives import Answer, aiming, fitted, highest, least_variance, on_target, top_return
 from lendfolio.portfolio.orders import Portfolio, portfolio_of
+from lendfolio.portfolio.outlook import by_economy
 from lendfolio.portfolio.owned import Owned
+from lendfolio.portfolio.solver.problem import Solution
 from lendfolio.portfolio.solver.search import improve
-from lendfolio.settings.portfolio import PortfolioSettings
+from lendfolio.settings.portfolio import AIMED, PortfolioSettings
 from lendfolio.valuation.forecast import Forecast
 
 FRONTIER_POINTS = 15
@@ -25,12 +31,20 @@ _one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
 
 @_one_thread
 def choose(
-    scores: pl.DataFrame, settings: PortfolioSettings, owned: Owned | None = None, forecast: Forecast | None = None
+    scores: Any,
+    settings: PortfolioSettings,
+    owned: Owned | None = None,
+    forecast: Forecast | None = None,
+    constraints: Constraints | None = None,
 ) -> Portfolio:
-    """The orders that best meet `settings.objective`. With no cash or nothing to buy they are empty, and say why."""
-    market = Market.of(scores, settings, owned, forecast)
-    by_irr = settings.objective == "least_risk" and settings.target_irr is not None
-    if by_irr and forecast is None:
+    """The orders that best meet `settings.objective`. With no cash or nothing to buy they are empty, and say why.
+
+    `constraints(amounts, listings)` returns cvxpy constraints on the money to put into each of those listings.
+    """
+    market = Market.of(scores, settings, owned, forecast, constraints)
+    if forecast is None and settings.objective == "least_shortfall":
+        raise SettingsError("The shortfall needs the model's cash flows, which scores lack. Ask for the least risk.")
+    if forecast is None and settings.objective in AIMED and settings.target_irr is not None:
         raise SettingsError("A target IRR needs the model's cash flows, which scores lack. Give a target return.")
     if _is_idle(market):
         return portfolio_of(market, None, settings.objective)
@@ -51,9 +65,11 @@ def choose(
 
 
 @_one_thread
-def best_return(scores: pl.DataFrame, settings: PortfolioSettings, owned: Owned | None = None) -> Portfolio:
+def best_return(
+    scores: Any, settings: PortfolioSettings, owned: Owned | None = None, constraints: Constraints | None = None
+) -> Portfolio:
     """The orders with the highest expected return that the caps allow, whatever the target and the risk limit."""
-    market = Market.of(scores, settings, owned)
+    market = Market.of(scores, settings, owned, constraints=constraints)
     return portfolio_of(
         market, None if _is_idle(market) else top_return(market, *fitted(market.problem)), "best_return"
     )
@@ -61,10 +77,14 @@ def best_return(scores: pl.DataFrame, settings: PortfolioSettings, owned: Owned 
 
 @_one_thread
 def frontier(
-    scores: pl.DataFrame, settings: PortfolioSettings, owned: Owned | None = None, forecast: Forecast | None = None
+    scores: Any,
+    settings: PortfolioSettings,
+    owned: Owned | None = None,
+    forecast: Forecast | None = None,
+    constraints: Constraints | None = None,
 ) -> pl.DataFrame:
     """The best orders for each return from the safest to the highest: their `expected_return` and `risk`."""
-    market, points = Market.of(scores, settings, owned, forecast), []
+    market, points = Market.of(scores, settings, owned, forecast, constraints), []
     if not _is_idle(market):
         problem, known = fitted(market.problem)
         returns, ends = market.returns, (improve(problem, known).n, top_return(market, problem, known).n)
@@ -81,11 +101,21 @@ def _is_idle(market: Market) -> bool:
 
 
 def _for_return(market: Market, target: float) -> Answer:
-    found, nearest = on_target(market.problem, market.returns - target)
+    found, nearest = on_target(market.problem, excess := market.returns - target)
     if found is None:
         most = market.returns @ nearest / nearest.sum()
         raise target_missed(market, f"A return of {target:.2%}", nearest.sum(), most, _highest_return)
-    return least_variance(market, found)
+    return _safest(market, excess, found)
+
+
+def _safest(market: Market, excess: Floats, found: Solution) -> Answer:
+    """`found` has the least variance that meets the target."""
+    if market.settings.objective == "least_risk" or market.forecast is None:
+        return least_variance(market, found)
+    from lendfolio.portfolio.shortfall import least_shortfall
+
+    problem = replace(aiming(market.problem, excess), notes=int(found.n.sum()))
+    return least_shortfall(problem, found.n, *by_economy(market.listings, market.forecast, market.settings))
 
 
 def _highest_return(market: Market) -> float:
@@ -96,7 +126,7 @@ def _highest_return(market: Market) -> float:
 def _for_irr(market: Market, forecast: Forecast, target: float) -> Answer:
     """A portfolio's IRR is at least the target just when its net present value at that rate is not negative."""
     cash = forecast.cash_by_age(market.listings)
-    found, nearest = on_target(market.problem, _net_value(cash, target))
+    found, nearest = on_target(market.problem, excess := _net_value(cash, target))
     if found is None:
         raise target_missed(
             market,
@@ -105,7 +135,7 @@ def _for_irr(market: Market, forecast: Forecast, target: float) -> Answer:
             _highest_irr(market, cash),
             lambda other: _highest_irr(other, forecast.cash_by_age(other.listings)),
         )
-    return least_variance(market, found)
+    return _safest(market, excess, found)
 
 
 def _net_value(cash: Floats, rate: float) -> Floats:

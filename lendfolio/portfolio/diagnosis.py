@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from lendfolio.errors import InfeasibleError
 from lendfolio.loans.money import money
+from lendfolio.portfolio.groups import label_of
 from lendfolio.portfolio.listings import tally
 from lendfolio.portfolio.market import Market
-from lendfolio.settings.portfolio import CAPPED_COLUMNS
 
 Best = Callable[[Market], float]
+Lift = Callable[[Market], Market]  # changes what a market is made from
 
 NEEDS = "what the listings still need"
 UNLIMITED = 1e15
@@ -44,13 +47,13 @@ def rounded_up(risk: float) -> str:
 def _explained(market: Market, best: float, best_in: Best, spell: Callable[[float], str]) -> str:
     """The limits without which more than `best` is on offer, the greatest first, and the remedy."""
 
-    def causes_among(limits: dict[str, dict[str, Any]]) -> dict[str, str]:
+    def causes_among(limits: dict[str, list[Lift]]) -> dict[str, str]:
         offers = sorted(((best_in(_without(market, lifted)), name) for name, lifted in limits.items()), reverse=True)
         return {name: spell(offer) for offer, name in offers if offer > best and spell(offer) != spell(best)}
 
     limits = _limits(market)
-    together = {"the limits taken together": {name: value for each in limits.values() for name, value in each.items()}}
-    causes = causes_among(limits) or causes_among(together)
+    singly = {name: [lift] for name, lift in limits.items()}
+    causes = causes_among(singly) or causes_among({"the limits taken together": list(limits.values())})
     sentences = []
     if causes:
         *greater, last = (f"{name} (otherwise {offer})" for name, offer in causes.items())
@@ -63,22 +66,31 @@ def _explained(market: Market, best: float, best_in: Best, spell: Callable[[floa
     return " ".join([*sentences, ", or ".join(remedies) + "."])
 
 
-def _limits(market: Market) -> dict[str, dict[str, Any]]:
-    """Each limit in force, and the changes that lift it."""
+def _limits(market: Market) -> dict[str, Lift]:
+    """Each limit in force, and how to lift it."""
     settings = market.settings
-    limits: dict[str, dict[str, Any]] = {
-        f"the cap by {name.removesuffix('_cap')}": {name: {}} for name in CAPPED_COLUMNS if getattr(settings, name)
-    }
-    limits[f"the cap of {money(settings.loan_cap)} for one loan"] = {"max_per_loan": UNLIMITED}
-    limits[NEEDS] = {"available": UNLIMITED}
+    limits: dict[str, Lift] = {f"the cap by {label_of(name)}": partial(_uncapped, name) for name in settings.group_caps}
+    limits[f"the cap of {money(settings.loan_cap)} for one loan"] = partial(_setting, max_per_loan=UNLIMITED)
+    limits[NEEDS] = lambda it: replace(it, scores=it.scores.with_columns(available=UNLIMITED))
     if settings.least_notes > 1:
-        limits[f"the minimum stake of {money(settings.smallest_order)}"] = {"min_stake": None}
+        limits[f"the minimum stake of {money(settings.smallest_order)}"] = partial(_setting, min_stake=None)
     if settings.where:
-        limits["the filter"] = {"where": None}
+        limits["the filter"] = partial(_setting, where=None)
+    if market.constraints:
+        limits["what your own constraints ask"] = lambda it: replace(it, constraints=None)
     return limits
 
 
-def _without(market: Market, lifted: dict[str, Any]) -> Market:
-    changes = {"max_per_loan": market.settings.loan_cap} | lifted
-    scores = market.scores.with_columns(available=changes.pop("available", market.scores["available"]))
-    return Market.of(scores, market.settings.model_copy(update=changes), market.owned, market.forecast)
+def _setting(market: Market, **changes: Any) -> Market:
+    return replace(market, settings=market.settings.model_copy(update=changes))
+
+
+def _uncapped(column: str, market: Market) -> Market:
+    return replace(market, settings=market.settings.without_caps([column]))
+
+
+def _without(market: Market, lifts: list[Lift]) -> Market:
+    market = _setting(market, max_per_loan=market.settings.loan_cap)  # which would otherwise follow the minimum stake
+    for lift in lifts:
+        market = lift(market)
+    return Market.of(market.scores, market.settings, market.owned, market.forecast, market.constraints)

@@ -1,11 +1,13 @@
 """Which of the scored listings may be bought."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import polars as pl
 
 from lendfolio.errors import InputError
 from lendfolio.loans.selection import matching
+from lendfolio.loans.tables import as_polars
 from lendfolio.portfolio.risk import has_exposure
 from lendfolio.settings.portfolio import PortfolioSettings
 from lendfolio.valuation.forecast import EXPOSURE
@@ -13,8 +15,9 @@ from lendfolio.valuation.forecast import EXPOSURE
 NUMBERS = ("expected_return", "risk", "available")
 
 
-def checked(table: pl.DataFrame, numbers: tuple[str, ...], what: str) -> pl.DataFrame:
+def checked(table: Any, numbers: tuple[str, ...], what: str) -> pl.DataFrame:
     """The table with ids as text and `numbers` as finite numbers or nulls."""
+    table = as_polars(table)
     if missing := [name for name in ("loan_id", *numbers) if name not in table.columns]:
         raise InputError(f"The {what} lack {', '.join(missing)}. Give the columns loan_id, {', '.join(numbers)}.")
     typed = table.with_columns(pl.col("loan_id").cast(pl.String), pl.col(numbers).cast(pl.Float64, strict=False))
@@ -34,7 +37,7 @@ def refuse(table: pl.DataFrame, faulty: pl.Series, what: str, fault: str) -> Non
         )
 
 
-def valid_scores(scores: pl.DataFrame) -> pl.DataFrame:
+def valid_scores(scores: Any) -> pl.DataFrame:
     """The scores, typed. A row without a return or a risk passes only if a flag says why it has none."""
     scores = checked(scores, NUMBERS, "scores")
     ids, unscored = scores["loan_id"], scores["expected_return"].is_null()

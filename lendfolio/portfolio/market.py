@@ -1,18 +1,19 @@
 """Today's listings, the settings and what is owned, put into the terms of the problem."""
 
-from collections import defaultdict
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from lendfolio.errors import SettingsError
 from lendfolio.loans.arrays import Counts, Floats
+from lendfolio.portfolio.constraints import Constraints, on_notes
+from lendfolio.portfolio.groups import groups_of, label_of
 from lendfolio.portfolio.listings import eligible, valid_scores
 from lendfolio.portfolio.owned import Owned
 from lendfolio.portfolio.risk import Loadings, has_exposure
 from lendfolio.portfolio.solver.problem import Problem
-from lendfolio.settings.portfolio import EVERY_OTHER, PortfolioSettings, RiskModelName, group_name
+from lendfolio.settings.portfolio import PortfolioSettings, RiskModelName
 from lendfolio.valuation.forecast import Forecast
 
 
@@ -23,6 +24,7 @@ class Market:
     settings: PortfolioSettings
     owned: Owned
     forecast: Forecast | None
+    constraints: Constraints | None
     scores: pl.DataFrame
     listings: pl.DataFrame
     loadings: Loadings  # of the listings
@@ -51,7 +53,12 @@ class Market:
 
     @classmethod
     def of(
-        cls, scores: pl.DataFrame, settings: PortfolioSettings, owned: Owned | None, forecast: Forecast | None = None
+        cls,
+        scores: Any,
+        settings: PortfolioSettings,
+        owned: Owned | None,
+        forecast: Forecast | None = None,
+        constraints: Constraints | None = None,
     ) -> "Market":
         scores, owned, note = valid_scores(scores), owned or Owned(), settings.note
         listings, left_out = eligible(scores, settings, forecast.categories if forecast else None)
@@ -63,7 +70,8 @@ class Market:
         if owned.positions.height:
             mine = listings.select("loan_id").join(owned.positions, on="loan_id", how="left", maintain_order="left")
             held, unseen = (mine[name].fill_null(0).to_numpy() for name in ("balance", "unseen"))
-        groups, caps, cap_names, cautions = _groups(listings, settings, owned)
+        groups, group_room, cap_names, cautions = groups_of(listings, settings, owned)
+        caps = np.minimum(whole_notes(group_room, note), notes + settings.least_notes)
 
         room = np.full(listings.height, max(notes, settings.least_notes))
         limits = {
@@ -71,7 +79,7 @@ class Market:
             "already held up to the cap for one loan": whole_notes(settings.loan_cap - held, note),
         }
         for column, group in zip(settings.group_caps, groups, strict=True):
-            limits[f"with no room under the cap by {_label(column)}"] = caps[group]
+            limits[f"with no room under the cap by {label_of(column)}"] = caps[group]
         for cause, limit in limits.items():
             left_out[cause] = int(((room >= settings.least_notes) & (limit < settings.least_notes)).sum())
             room = np.minimum(room, limit)
@@ -93,15 +101,17 @@ class Market:
         if unknown := owned.positions["risk"].null_count():
             cautions.append(f"Nothing is known of {unknown:,} of the loans held, so they count at the median risk.")
         usable = room >= least
+        listings = listings.filter(usable)
         return cls(
             settings,
             owned,
             forecast,
+            constraints,
             scores,
-            listings.filter(usable),
+            listings,
             loadings[usable],
             {cause: count for cause, count in left_out.items() if count},
-            problem[usable],
+            replace(problem[usable], own=None if constraints is None else on_notes(constraints, listings, note)),
             cap_names,
             cautions,
             float(balance.sum()),
@@ -112,46 +122,3 @@ class Market:
 
 def whole_notes(money: Floats | float, note: float) -> Counts:
     return np.floor(np.clip(money / note + 1e-9, 0, 1e15)).astype(np.int64)
-
-
-def money_by_group(table: pl.DataFrame, column: str, money: str) -> dict[str, float]:
-    sums: dict[str, float] = defaultdict(float)
-    if table.height:
-        for value, total in table.group_by(column).agg(pl.col(money).sum()).iter_rows():
-            sums[group_name(value)] += total
-    return sums
-
-
-def _label(column: str) -> str:
-    return column.removesuffix("_months")
-
-
-def _groups(
-    listings: pl.DataFrame, settings: PortfolioSettings, owned: Owned
-) -> tuple[Counts, Counts, list[str], list[str]]:
-    """Each listing's groups, the notes that each group can still take, the groups' names, and cautions."""
-    groups = np.zeros((len(settings.group_caps), listings.height), np.int64)
-    room: list[float] = []
-    names, cautions = [], []
-    for kind, (column, shares) in enumerate(settings.group_caps.items()):
-        label = _label(column)
-        if column not in listings.columns:
-            raise SettingsError(f"A cap by {label} needs a {column} column in the scores. Add it, or drop the cap.")
-        values = listings[column].to_list()
-        spelt = {value: group_name(value) for value in set(values)}
-        present, held = sorted(set(spelt.values())), money_by_group(owned.positions, column, "balance")
-        places = {value: len(room) + present.index(group) for value, group in spelt.items()}
-        groups[kind] = np.fromiter(map(places.get, values), np.int64, len(values))
-        for group in present:
-            share = shares.get(group, shares.get(EVERY_OTHER))
-            room.append(np.inf if share is None else share * settings.budget - held.get(group, 0.0))
-            names.append(f"{label} {group.upper() if column in ('grade', 'state') else group}")
-        if absent := sorted(shares.keys() - {EVERY_OTHER, *present, *held}):
-            cautions.append(f"No listing has the {label} {' or '.join(absent)}, so that cap did nothing.")
-        if unknown := owned.positions[column].null_count():
-            cautions.append(f"The {label} of {unknown:,} of the loans held is unknown, so no named group counts them.")
-    caps = np.minimum(
-        whole_notes(np.array(room), settings.note),
-        whole_notes(owned.cash(settings.budget), settings.note) + settings.least_notes,
-    )
-    return groups, caps, names, cautions

@@ -1,12 +1,13 @@
 """The ways to ask for a portfolio, each reduced to the one problem that the solver knows."""
 
-import heapq
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from lendfolio.errors import InfeasibleError
 from lendfolio.loans.arrays import Counts, Floats
+from lendfolio.portfolio.hull import Best, best_on_hull
 from lendfolio.portfolio.market import Market
 from lendfolio.portfolio.solver.problem import TOLERANCE, Problem, Solution
 from lendfolio.portfolio.solver.search import improve, most_notes, solve
@@ -14,7 +15,6 @@ from lendfolio.portfolio.solver.search import improve, most_notes, solve
 ROUNDING = 1e-13  # lets half at 5% and half at 7% meet a target of 6%
 RETURN_TOLERANCE = 1e-6
 RISK_ROUNDING = 1e-12  # relative: lets a choice that is exactly at the risk limit pass
-SAME_WEIGHT = 1e-9  # relative: a tangent this near to its neighbour's slope finds nothing new
 
 
 class Answer(NamedTuple):
@@ -31,6 +31,8 @@ def aiming(problem: Problem, excess: Floats) -> Problem:
 def fitted(problem: Problem) -> tuple[Problem, Counts]:
     """The problem for the largest sum that fits, and one way to invest it."""
     n = most_notes(problem)
+    if problem.own and not n.any():
+        raise InfeasibleError("No orders meet your constraints together with the other limits. Loosen one of them.")
     return replace(problem, notes=int(n.sum())), n
 
 
@@ -76,46 +78,15 @@ def most_return(market: Market, problem: Problem, safest: Counts, max_risk: floa
 
 
 def best_sharpe(market: Market, problem: Problem, top: Answer) -> Answer:
-    """Search the convex hull of (gain, variance), where the best ratio must lie because the ratio is quasi-convex.
-
-    Minimising variance − weight × gain gives a point of the hull and a line that no choice lies below. Between two
-    such points, no choice beats the corner where their lines cross.
-    """
-    returns = market.returns
     owed = market.settings.risk_free * (market.held + problem.notes) - market.held_gain
-
-    def ratio(gain: float, variance: float) -> float:
-        return (gain - owed) / np.sqrt(max(market.held_variance + variance, 1e-30))
-
-    def sharpe(n: Counts) -> float:
-        return ratio(float(returns @ n), problem.added_variance(n))
-
-    def touch(weight: float, near: Counts | None = None) -> _Tangent:
-        n, bound = improve(replace(problem, reward=weight * returns), top.n, near)
-        return _Tangent(weight, bound, float(returns @ n), problem.added_variance(n), n)
-
-    def corner(left: _Tangent, right: _Tangent) -> float:
-        gain = top.bound * problem.notes
-        if np.isfinite(right.weight):
-            gain = min(gain, (left.floor - right.floor) / (right.weight - left.weight))
-        return ratio(gain, left.floor + left.weight * gain)
-
-    safest = touch(0.0)
-    steepest = _Tangent(np.inf, 0.0, float(returns @ top.n), problem.added_variance(top.n), top.n)
-    best, bound = max(safest.n, top.n, key=sharpe), -np.inf
-    stretches = [_Stretch(-corner(safest, steepest), safest, steepest)]
-    while stretches and stretches[0].ceiling > sharpe(best) * (1 + TOLERANCE):
-        stretch = heapq.heappop(stretches)
-        left, right = stretch.left, stretch.right
-        weight = (right.variance - left.variance) / (right.gain - left.gain) if right.gain > left.gain else np.inf
-        if not left.weight * (1 + SAME_WEIGHT) < weight < right.weight * (1 - SAME_WEIGHT):
-            bound = max(bound, stretch.ceiling)
-            continue
-        middle = touch(weight, left.n)
-        best = max(best, middle.n, key=sharpe)
-        heapq.heappush(stretches, _Stretch(-corner(left, middle), left, middle))
-        heapq.heappush(stretches, _Stretch(-corner(middle, right), middle, right))
-    return Answer(best, "Sharpe ratio", sharpe(best), max(bound, sharpe(best), *(each.ceiling for each in stretches)))
+    best = best_on_hull(
+        problem,
+        market.returns,
+        Best(top.n, top.value, top.bound),
+        score=lambda gain, variance: (gain - owed) / np.sqrt(max(market.held_variance + variance, 1e-30)),
+        worth_seeking=lambda ratio: ratio * (1 + TOLERANCE),
+    )
+    return Answer(best.n, "Sharpe ratio", best.value, best.bound)
 
 
 def on_target(problem: Problem, excess: Floats) -> tuple[Solution | None, Counts]:
@@ -126,25 +97,3 @@ def on_target(problem: Problem, excess: Floats) -> tuple[Solution | None, Counts
     nearest, _ = highest(problem, excess, known)
     aimed = aiming(problem, excess)
     return solve(aimed, nearest if aimed.allows(nearest) else None), nearest
-
-
-class _Tangent(NamedTuple):
-    """No choice has variance − weight × gain below `floor`, and `n` comes nearest."""
-
-    weight: float
-    floor: float
-    gain: float
-    variance: float
-    n: Counts
-
-
-class _Stretch(NamedTuple):
-    """The hull between two tangents. In a heap, the one that may hold the best ratio comes first."""
-
-    minus_ceiling: float
-    left: _Tangent
-    right: _Tangent
-
-    @property
-    def ceiling(self) -> float:
-        return -self.minus_ceiling

@@ -1,6 +1,6 @@
 """A choice of notes as orders in money, checked against every constraint and summarised."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -8,16 +8,19 @@ import polars as pl
 from lendfolio.loans.arrays import Counts
 from lendfolio.loans.cashflows import irr
 from lendfolio.loans.money import money
-from lendfolio.portfolio.market import Market, money_by_group
+from lendfolio.portfolio.groups import money_by_group
+from lendfolio.portfolio.market import Market
 from lendfolio.portfolio.objectives import Answer
-from lendfolio.portfolio.results import Optimality, PortfolioSummary
-from lendfolio.settings.portfolio import EVERY_OTHER, USUAL_RETURN, PortfolioSettings
+from lendfolio.portfolio.results import RETURNS, Optimality, PortfolioSummary
+from lendfolio.portfolio.solver.search import most_notes
+from lendfolio.settings.portfolio import AIMED, EVERY_OTHER, USUAL_RETURN, PortfolioSettings
 
 ORDER_COLUMNS = (
     *("loan_id", "amount", "expected_return", "risk"),
     *("grade", "term_months", "interest_rate", "pd", "expiry_date", "review_status", "reasons", "flags", "irr"),
 )
 CENT = 0.005
+SOLVER_ROUNDING = 1e-5  # relative
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ def portfolio_of(market: Market, answer: Answer | None, objective: str) -> Portf
     amounts = np.round(n[rows] * float(settings.note), 8)
     orders = market.listings[rows].drop("listed_amount", strict=False).rename({"amount": "listed_amount"}, strict=False)
     orders = orders.with_columns(amount=amounts)
-    invested, aimed = float(amounts.sum()), objective == "least_risk"
+    invested, aimed = float(amounts.sum()), objective in AIMED
     summary: PortfolioSummary = {
         "objective": objective,
         "target_return": settings.target_return if aimed and settings.target_irr is None else None,
@@ -83,7 +86,7 @@ def portfolio_of(market: Market, answer: Answer | None, objective: str) -> Portf
             "account_risk": market.account_risk(n),
             "optimality": _optimality(answer),
         }
-        if broken := _broken_constraints(orders, summary, market):
+        if broken := _broken_constraints(orders, summary, market) + _broken_own(market, n):
             raise RuntimeError(f"The solver's answer breaks {', '.join(broken)}, so no orders were made.")
     return Portfolio(orders, summary)
 
@@ -104,7 +107,7 @@ def _full_groups(market: Market, n: Counts) -> list[str]:
 
 def _optimality(answer: Answer) -> Optimality:
     value, bound = float(answer.value), float(answer.bound)
-    gap = abs(value - bound) / (1.0 if answer.measure == "return" else abs(value) or 1.0)
+    gap = abs(value - bound) / (1.0 if answer.measure in RETURNS else abs(value) or 1.0)
     return {"measure": answer.measure, "value": value, "bound": bound, "gap": gap}
 
 
@@ -117,6 +120,8 @@ def _why_cash_is_left(market: Market, n: Counts) -> str:
         return "every listing was left out" if market.left_out else "there are no listings"
     if n.sum() == problem.notes:
         return f"it is less than one note of {money(settings.note)}"
+    if problem.own and n.sum() < most_notes(replace(problem, own=None)).sum():
+        return "your constraints allow no more"
     if full := _full_groups(market, n):
         return f"the caps are reached on {', '.join(full)}"
     if n.sum() == problem.room.sum():
@@ -141,12 +146,21 @@ def _broken_constraints(orders: pl.DataFrame, summary: PortfolioSummary, market:
         "the risk limit": _in_order(summary["account_risk"], summary["max_risk"], 1e-10),
     }
     for column, shares in settings.group_caps.items():
-        before = money_by_group(held, column, "balance")
+        before = money_by_group(market.owned.values_of(column), held["balance"])
+        values = orders["listed_amount" if column == "amount" else column]
         holds[f"the cap by {column}"] = all(
             before[group] + total <= shares.get(group, shares.get(EVERY_OTHER, np.inf)) * settings.budget + CENT
-            for group, total in money_by_group(orders, column, "amount").items()
+            for group, total in money_by_group(values, orders["amount"]).items()
         )
     return [name for name, kept in holds.items() if not kept]
+
+
+def _broken_own(market: Market, n: Counts) -> list[str]:
+    if not market.problem.own:
+        return []
+    from lendfolio.portfolio.solver.general import meets_own
+
+    return ["your constraints"] if meets_own(market.problem, n, SOLVER_ROUNDING) is False else []
 
 
 def _in_order(lower: float | None, higher: float | None, rounding: float) -> bool:

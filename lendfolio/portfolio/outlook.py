@@ -8,8 +8,9 @@ The largest orders are drawn one by one. Given Z, the sum of the rest is close t
 bounds the work and the memory.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ import polars as pl
 from lendfolio.loans import Prospects
 from lendfolio.loans.arrays import Floats
 from lendfolio.loans.cashflows import added, irr
+from lendfolio.loans.tables import as_polars
 from lendfolio.portfolio.results import Outlook, Scenario
 from lendfolio.portfolio.risk import Loadings, correlations, default_threshold
 from lendfolio.settings.portfolio import PortfolioSettings
@@ -32,8 +34,9 @@ CERTAIN = 1e-6  # a return with less deviation has only rounding errors to stret
 TAIL = DRAWS // 20  # the worst draws, whose mean is the expected shortfall
 
 
-def outlook(orders: pl.DataFrame, forecast: Forecast, settings: PortfolioSettings) -> Outlook:
+def outlook(orders: Any, forecast: Forecast, settings: PortfolioSettings) -> Outlook:
     """For `Portfolio.detailed`."""
+    orders = as_polars(orders)
     invested, is_correlated = float(orders["amount"].sum()), settings.risk_model == "correlated"
     correlation = settings.default_correlation if is_correlated else 0.0
     result = Outlook(
@@ -41,21 +44,36 @@ def outlook(orders: pl.DataFrame, forecast: Forecast, settings: PortfolioSetting
     )
     if not invested:
         return result
-    orders = forecast.with_exposure(orders).sort("amount", descending=True, maintain_order=True)
     expected, recession = _Simulation(), _Simulation()
-    for chunk, prospects in forecast.prospects(orders):
-        amount, pd = chunk["amount"].to_numpy(), prospects.lifetimes.pd
-        worth = amount * promised_cash(chunk, prospects)[1]
-        error = chunk["hazard_error"].to_numpy() * is_correlated
-        shared = correlations(pd, default_threshold(pd), error, correlation)
-        usual = _Endings.of(amount, worth, prospects, shared)
-        stressed = replace(prospects, lifetimes=prospects.lifetimes.stressed(RECESSION))
-        stretch = usual.stretch_to(amount * Loadings.of(chunk, settings).luck)
+    for usual, stretch in _endings(orders.sort("amount", descending=True, maintain_order=True), forecast, settings):
+        stressed = replace(usual.prospects, lifetimes=usual.prospects.lifetimes.stressed(RECESSION))
         expected.add(usual, stretch)
-        recession.add(_Endings.of(amount, worth, stressed, shared), stretch)
+        recession.add(_Endings.of(usual.amount, usual.worth, stressed, usual.correlation), stretch)
     edges = np.histogram_bin_edges([expected.returns(invested), recession.returns(invested)], BINS)
     result["expected"], result["recession"] = expected.summary(invested, edges), recession.summary(invested, edges)
     return result
+
+
+def by_economy(listings: pl.DataFrame, forecast: Forecast, settings: PortfolioSettings) -> tuple[Floats, Floats]:
+    """Listings × `ECONOMIES`: the mean and the deviation of each one's return, as the expected scenario draws it."""
+    means, deviations = [], []
+    for usual, stretch in _endings(listings.with_columns(listed_amount="amount", amount=1.0), forecast, settings):
+        means.append(usual.mean / usual.years[:, None])
+        deviations.append(np.sqrt(usual.variance) * (stretch / usual.years)[:, None])
+    return np.vstack(means), np.vstack(deviations)
+
+
+def _endings(
+    orders: pl.DataFrame, forecast: Forecast, settings: PortfolioSettings
+) -> Iterator[tuple["_Endings", Floats]]:
+    """Chunk by chunk, with the stretch that gives each order its `luck`."""
+    is_correlated = settings.risk_model == "correlated"
+    for chunk, prospects in forecast.prospects(forecast.with_exposure(orders)):
+        amount, pd = chunk["amount"].to_numpy(), prospects.lifetimes.pd
+        error = chunk["hazard_error"].to_numpy() * is_correlated
+        shared = correlations(pd, default_threshold(pd), error, settings.default_correlation * is_correlated)
+        usual = _Endings.of(amount, amount * promised_cash(chunk, prospects)[1], prospects, shared)
+        yield usual, usual.stretch_to(amount * Loadings.of(chunk, settings).luck)
 
 
 class _Endings(NamedTuple):
@@ -64,6 +82,7 @@ class _Endings(NamedTuple):
     amount: Floats
     worth: Floats  # the amount, times the factor that makes the hazards keep the promised return
     prospects: Prospects
+    correlation: Floats
     profit: Floats  # defaulted or repaid × orders × ages
     timing: Floats  # the same: the chance of each age, given the kind of ending
     chance: Floats  # orders × economies: of default, given the factor
@@ -82,7 +101,7 @@ class _Endings(NamedTuple):
         chance = ndtr(shifted / np.sqrt(1 - correlation)[:, None])
         by_ending = (np.einsum("eoa,eoa->eo", timing, profit**power)[..., None] for power in (1, 2))
         mean, square = (chance * moment[0] + (1 - chance) * moment[1] for moment in by_ending)
-        return cls(amount, worth, prospects, profit, timing, chance, mean, np.maximum(square - mean**2, 0))
+        return cls(amount, worth, prospects, correlation, profit, timing, chance, mean, np.maximum(square - mean**2, 0))
 
     @property
     def years(self) -> Floats:

@@ -4,6 +4,8 @@ from typing import TypedDict
 
 from lendfolio.settings.portfolio import RiskModelName
 
+RETURNS = ("return", "expected shortfall")  # the measures that are rates of return
+
 
 class Optimality(TypedDict):
     measure: str

@@ -1,5 +1,6 @@
 """The cash and the value of a backtest's account, month by month."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -44,9 +45,13 @@ class Account:
     phase_in: int  # months over which the budget is released
     service_fee: float
     notes: pl.DataFrame
+    described_by: tuple[pl.DataFrame, ...] = ()  # the notes' values in the columns of `request.caps`
 
-    def with_orders(self, orders: pl.DataFrame, histories: pl.DataFrame) -> Self:
-        return replace(self, notes=pl.concat([self.notes, histories.join(orders, "loan_id", maintain_order="left")]))
+    def with_orders(self, orders: pl.DataFrame, histories: pl.DataFrame, shown: Sequence[pl.DataFrame] = ()) -> Self:
+        """`shown` has what was known of the listings."""
+        notes = pl.concat([self.notes, histories.join(orders, "loan_id", maintain_order="left")])
+        known = [table.join(orders, "loan_id", "semi") for table in shown if self.request.caps.keys() & table.columns]
+        return replace(self, notes=notes, described_by=(*self.described_by, *known))
 
     def released(self, now: int) -> float:
         return self.request.budget * min((now - self.first_month + 1) / self.phase_in, 1)
@@ -77,4 +82,4 @@ class Account:
         positions = self.notes.with_columns(balance=self.balances(now), unseen=0.0, expected_return="promised")
         positions = positions.with_columns(**dict.fromkeys(EXPOSURE))  # unknown, so taken to be like today's listings
         positions = positions.filter(pl.col("balance") > 0).select(POSITIONS.names()).cast(POSITIONS)
-        return Owned(positions, self.placed(now), self.received(now))
+        return Owned(positions, self.placed(now), self.received(now), self.described_by)

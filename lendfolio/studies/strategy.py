@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import polars as pl
 
 from lendfolio.errors import InfeasibleError, SettingsError
 from lendfolio.loans import restrict
 from lendfolio.loans.schema import OFFER, OUTCOMES
+from lendfolio.loans.tables import as_polars
 from lendfolio.portfolio import Owned, PortfolioSettings, best_return, choose
 from lendfolio.settings.history import HistorySettings
 from lendfolio.settings.model import ModelSettings
@@ -101,8 +102,9 @@ def as_listings(loans: pl.DataFrame) -> pl.DataFrame:
     return listings.with_columns(status=pl.lit("listed"), snapshot_date="issue_date", available="amount")
 
 
-def own_figures(strategy: Strategy, scores: pl.DataFrame, listings: pl.DataFrame) -> pl.DataFrame:
+def own_figures(strategy: Strategy, scores: Any, listings: pl.DataFrame) -> pl.DataFrame:
     """What a scorer added to the listings, which is all that has to travel back from a worker."""
+    scores = as_polars(scores)
     if "loan_id" not in scores or scores["loan_id"].is_duplicated().any():
         raise SettingsError(f"The strategy {strategy.name!r} must score with a loan_id column, one row to a listing.")
     return scores.drop(set(listings.columns) - {"loan_id"}, strict=False)
@@ -112,7 +114,7 @@ def place_orders(
     strategy: Strategy, listings: pl.DataFrame, figures: pl.DataFrame, settings: PortfolioSettings, owned: Owned
 ) -> pl.DataFrame:
     """`loan_id, stake, promised, risk` for what the strategy buys, once it is certain that it could have."""
-    orders = strategy.buy(listings.join(figures, "loan_id", maintain_order="left"), settings, owned)
+    orders = as_polars(strategy.buy(listings.join(figures, "loan_id", maintain_order="left"), settings, owned))
     if not {"loan_id", "amount"} <= set(orders.columns):
         raise SettingsError(f"The strategy {strategy.name!r} must give its orders as loan_id and amount.")
     unstated = pl.lit(None, pl.Float64)

@@ -136,7 +136,7 @@ class Walk:
             for index, (account, strategy, own) in enumerate(zip(accounts, cycle(self.strategies), cycle(figures))):
                 so_far = account.request.model_copy(update={"budget": account.released(now)})
                 orders = place_orders(strategy, listings, own, so_far, account.owned(now - 1))
-                accounts[index] = account.with_orders(orders, issued)
+                accounts[index] = account.with_orders(orders, issued, (listings, own))
         return accounts
 
     def score(self, period: list[int]) -> list[list[pl.DataFrame]]:

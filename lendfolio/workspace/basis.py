@@ -1,6 +1,7 @@
 """From scores and holdings to a recorded order list: the same for the pipeline, `invest` and `orders reproduce`."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -11,7 +12,7 @@ from lendfolio.account import Holdings, Ledger, account, owned_from
 from lendfolio.account.ledger import Manifest
 from lendfolio.account.stakes import STAKES
 from lendfolio.errors import InputError
-from lendfolio.files import copy_folder
+from lendfolio.files import copy_folder, read_parquet
 from lendfolio.formats import Content, Format
 from lendfolio.portfolio import Owned, Portfolio, PortfolioSettings, choose
 from lendfolio.portfolio.orders import ORDER_COLUMNS
@@ -47,6 +48,7 @@ class Basis:
     stakes: pl.DataFrame
     held: pl.DataFrame | None  # the book's rows for the stakes
     settings: PortfolioSettings
+    as_listed: pl.DataFrame | None = None  # the placed orders' values in the columns of `settings.caps`
 
     @classmethod
     def of(
@@ -59,10 +61,12 @@ class Basis:
     ) -> Self:
         stakes = Ledger(workspace.ledger).stakes(outside)
         bids = None if bids is None else bids.join(scores, "loan_id", "semi", maintain_order="left")
-        return cls(scores, bids, stakes, held_loans(workspace, stakes) if stakes.height else None, settings)
+        held = held_loans(workspace, stakes) if stakes.height else None
+        return cls(scores, bids, stakes, held, settings, _as_listed(Ledger(workspace.ledger), settings.caps))
 
     def owned(self, forecast: Forecast) -> Owned:
-        return owned_from(self.stakes, self.scores, self.held, forecast)
+        owned = owned_from(self.stakes, self.scores, self.held, forecast)
+        return owned if self.as_listed is None else replace(owned, described_by=(*owned.described_by, self.as_listed))
 
     def choose(self, forecast: Forecast) -> Portfolio:
         return choose(self.scores, self.settings, self.owned(forecast), forecast)
@@ -76,6 +80,18 @@ class Basis:
             raise InputError(f"{folder} is missing. A list can be reproduced only in the workspace that made it.")
         state = retrieve(folder, BASIS)
         return cls(settings=PortfolioSettings(**state.pop("settings")), **state)
+
+
+def _as_listed(ledger: Ledger, columns: Collection[str]) -> pl.DataFrame | None:
+    """An order counts towards a cap before the book shows it. A list older than the cap has the column in its basis."""
+    parts = []
+    for folder in ledger.placed_lists() if columns else []:
+        orders = ledger.orders(folder.name).drop("amount")
+        if not set(columns) <= set(orders.columns) and (scores := folder / "basis" / "scores.parquet").exists():
+            orders = read_parquet(scores).join(orders, "loan_id", "semi", maintain_order="left")
+        kept = (name for name, kind in orders.schema.items() if name in ("loan_id", *columns) and not kind.is_nested())
+        parts.append(orders.select(kept).cast(pl.String))
+    return pl.concat(parts, how="diagonal") if parts else None
 
 
 def held_loans(workspace: Workspace, stakes: pl.DataFrame) -> pl.DataFrame:
@@ -107,7 +123,7 @@ def record(workspace: Workspace, orders: pl.DataFrame, basis: Path, model: Versi
         "parameters": saved.settings.model_dump(mode="json"),
         "code": {"version": __version__, "hash": code_hash},
     }
-    list_id = ledger.record(orders.select(RECORDED), manifest)
+    list_id = ledger.record(orders.select(list(dict.fromkeys([*RECORDED, *saved.settings.caps]))), manifest)
     if not (kept := ledger.list_folder(list_id) / "basis").exists():
         copy_folder(basis, kept)
     return list_id

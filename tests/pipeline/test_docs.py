@@ -3,6 +3,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import mlflow
 import yaml
 
 from lendfolio import errors
@@ -12,12 +13,25 @@ from tests.manual import blocks, commands, mentioned_commands, pages
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_python_examples_run(desk):
+def test_the_python_examples_run(desk, monkeypatch, capsys):
     *library, launching = blocks(ROOT / "docs/python.md", "python")
-    (desk.root / "library.py").write_text("\n".join(library), encoding="utf-8")
-    assert "orders for $2,000" in desk(sys.executable, "library.py")
+    monkeypatch.chdir(desk.root)
+    exec("\n".join(library), {})
+    assert "orders for $2,000" in capsys.readouterr().out
     (desk.root / "launching.py").write_text(launching.replace('"work"', '"."'), encoding="utf-8")
     assert "5000" in desk(sys.executable, "launching.py")
+
+
+def test_the_registry_example_runs(desk, monkeypatch):
+    shutil.copy(desk.root / "data/raw/listings/listings.csv", desk.root)
+    monkeypatch.chdir(desk.root)
+    names = {}
+    try:
+        exec(*blocks(ROOT / "docs/registry.md", "python"), names)
+    finally:
+        mlflow.set_tracking_uri(None)
+    lendfolio(desk, "score", "listings.csv", "-o", "scores.csv")
+    assert list(names["scores"]["irr"]) == [float(row["irr"]) for row in desk.rows("scores.csv")]
 
 
 def test_the_investing_examples_run(desk):

@@ -1,5 +1,7 @@
 import csv
 
+import polars as pl
+
 from lendfolio.account import Ledger
 from tests.in_process import lendfolio
 
@@ -45,6 +47,22 @@ def test_invest_agrees_with_the_pipeline_and_money_is_spent_once(desk):
     assert desk.spent == freed["amount"]
     for listed in lendfolio(desk, "orders", "list", "--json"):
         assert lendfolio(desk, "orders", "reproduce", listed["id"], "--json")["orders"] == listed["orders"]
+
+
+def test_placed_orders_count_towards_a_later_cap_though_they_are_no_longer_listed(desk):
+    listings = pl.read_csv(desk.read(LISTINGS), infer_schema=False)
+    renters = set(listings.filter(home_ownership="RENT")["id"])
+
+    def with_renters(rows, *options):
+        (desk.root / "today.csv").write_text(rows.write_csv())
+        made = lendfolio(desk, "invest", "today.csv", "--target-return", "3%", *options, "--json")
+        return sum(order["amount"] for order in made["orders"] if order["loan_id"] in renters)
+
+    held = with_renters(listings[:100], "--budget", 2000)
+    lendfolio(desk, "orders", "placed", "latest")
+    assert held > 0
+    assert with_renters(listings[100:], "--cap", f"home_ownership:rent={(held + 50) / 5000}") == 50
+    assert lendfolio(desk, "orders", "reproduce", "latest", "--json")["reproduced"]
 
 
 def test_holdings_accounts_for_notes_and_for_the_whole_book(desk):

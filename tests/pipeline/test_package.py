@@ -6,6 +6,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+PLUGIN = "import importlib.metadata as m; print(m.entry_points(group='mlflow.artifact_repository')['lendfolio'].load())"
 
 
 def test_the_wheel_runs_the_demo_without_git_and_beside_the_users_own_modules(desk_at, tmp_path):
@@ -24,6 +25,7 @@ def test_the_wheel_runs_the_demo_without_git_and_beside_the_users_own_modules(de
     for name in ("tasks.py", "flows/__init__.py"):
         (desk.root / name).write_text("raise SystemExit('not ours')")
     assert str(home) in desk("python", "-P", "-c", "import lendfolio; print(lendfolio.__file__)")
+    assert "function repository" in desk("python", "-P", "-c", PLUGIN)
 
     facts = desk.lendfolio("demo", ".", "--json")
     assert facts["model"]["simulated"]

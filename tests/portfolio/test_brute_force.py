@@ -1,6 +1,7 @@
 """Every way of asking, against all the portfolios that a tiny market allows."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -134,3 +135,28 @@ def test_best_return(market):
     tops = market.gain >= market.gain.max() - 1e-14
     assert tops[place]
     assert market.variance[place] <= 1.005 * market.variance[tops].min()
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("objective", ["least_risk", "most_return", "best_sharpe"])
+def test_a_users_own_constraint(seed, objective):
+    markets = (TinyMarket(each, is_correlated=seed % 2) for each in itertools.count(1000 * seed))
+    market = next(each for each in markets if len(each.choices) > 20 and each.variance.min() > 0 < each.sharpe.min())
+    limit, target = np.median(market.account_risk), np.quantile(market.gain, 0.3)
+    aim, meets, merit = {
+        "least_risk": ({"target_return": target}, market.gain >= target - 1e-14, 1 / market.variance),
+        "most_return": ({"max_risk": limit}, market.account_risk <= limit + 1e-12, 1 + 1000 * market.gain),
+        "best_sharpe": ({}, np.isfinite(market.sharpe), market.sharpe),
+    }[objective]
+    # The best choice is ruled out, and at least one that meets the aim is not.
+    weights = market.rng.normal(size=len(market.risk))
+    free, other = (market.choices[meets][place] @ weights for place in np.argsort(merit[meets])[[-1, 0]])
+    weights, cut = weights * np.sign(free - other), np.sign(free - other) * (free + other) / 2
+    meets &= market.choices @ weights <= cut
+
+    def own(amounts, listings):
+        return [amounts @ weights[listings["loan_id"].cast(int)] <= cut]
+
+    place, _ = market.ask(partial(choose, constraints=own), objective=objective, **aim)
+    assert meets[place]
+    assert merit[place] >= 0.995 * merit[meets].max()

@@ -36,6 +36,9 @@ def test_a_rate_may_be_a_percentage_or_a_fraction(typed):
         ("--objective most_return", "needs a limit"),
         ("--objective best_sharpe --max-risk 1%", "takes no max_risk"),
         ("--objective best_sharpe --target-return 5%", "no use for a target"),
+        ("--objective least_shortfall --max-risk 1%", "takes no max_risk"),
+        ("--cap cluster", "Write it like cluster=30%"),
+        ("--cap cluster=30", "--cap: 30 would mean 3,000%"),
         ("--target-return 5% --target-irr 5%", "Give only one"),
     ],
 )
@@ -52,6 +55,7 @@ def test_a_doubtful_option_gets_a_question_or_a_remedy(line, message):
         ("--max-risk 1%", "most_return", 0.07, 0.01),
         ("--max-risk 1% --target-irr 8%", "least_risk", 0.08, 0.01),
         ("--objective best_sharpe", "best_sharpe", 0.07, None),
+        ("--objective least_shortfall --target-return 5%", "least_shortfall", None, None),
     ],
 )
 def test_options_replace_the_way_of_asking_in_the_settings(line, objective, target_irr, max_risk):
@@ -62,6 +66,15 @@ def test_options_replace_the_way_of_asking_in_the_settings(line, objective, targ
 def test_caps_add_to_those_in_the_settings():
     settings = parse("--grade-cap 40% --grade-cap G=0 --term-cap 60=1", PortfolioSettings(grade_cap={"F": 0.1}))
     assert settings.group_caps == {"grade": {"f": 0.1, "*": 0.4, "g": 0}, "term_months": {"60": 1}}
+
+
+def test_any_column_can_be_capped_and_a_usual_one_has_one_setting():
+    base = PortfolioSettings(caps={"cluster": 0.5, "grade": {"F": 0.1}, "home_ownership": {"rent": 0.1}})
+    settings = parse("--cap cluster:2=0 --cap home_ownership:RENT=20% --cap grade=40% --cap term=60=5%", base)
+    assert settings.caps == {"cluster": {"*": 0.5, "2": 0}, "home_ownership": {"rent": 0.2}}
+    assert (settings.grade_cap, settings.term_cap) == ({"f": 0.1, "*": 0.4}, {"60": 0.05})
+    with pytest.raises(ValueError, match="grade_cap and caps both limit grade"):
+        PortfolioSettings(grade_cap=0.3, caps={"grade": 0.4})
 
 
 def test_a_file_of_scores_has_nothing_left_out_unasked():

@@ -3,14 +3,17 @@
 import subprocess
 import sys
 
+import cvxpy as cp
 import numpy as np
 import pytest
 
 from benchmarks.portfolio import CAPS, simulated_scores, whole_problem
+from lendfolio.account import owned_from
 from lendfolio.portfolio import PortfolioSettings, best_return, choose
 from lendfolio.portfolio.market import Market
 from lendfolio.portfolio.objectives import aiming
 from lendfolio.portfolio.solver.core import solve_model
+from lendfolio.portfolio.solver.programme import programme
 
 TIGHT_CAPS = {"grade_cap": 0.25, "state_cap": 0.3}
 
@@ -31,6 +34,19 @@ def test_within_half_a_percent_of_the_optimum_that_a_peer_proves(solver, count, 
     optimum, proof = whole_problem(solver, scores, settings, gap=1e-5), choose(scores, settings).summary["optimality"]
     assert proof["bound"] <= optimum * (1 + 1e-9)
     assert optimum * (1 - 2e-5) <= proof["value"] <= optimum * 1.005
+
+
+@pytest.mark.parametrize("limits", [{}, {"min_stake": 75}, TIGHT_CAPS], ids=["plain", "staked", "capped"])
+def test_the_fast_solver_solves_the_programme_as_it_is_stated(listings, forecast, limits):
+    scores = forecast.with_exposure(listings(30))
+    owned = owned_from(scores.head(5).select("loan_id", amount=50.0), scores)
+    settings = PortfolioSettings(budget=1500, target_return=0.075, max_per_loan=150, **limits)
+    market = Market.of(scores, settings, owned)
+    _, cost, limits, aims = programme(aiming(market.problem, market.returns - settings.target_return))
+    optimum = 25**2 * (market.held_variance + cp.Problem(cp.Minimize(cost), limits + aims).solve(cp.SCIP))
+    proof = choose(scores, settings, owned).summary["optimality"]
+    assert proof["bound"] <= optimum * (1 + 1e-5)
+    assert optimum * (1 - 1e-5) <= proof["value"] <= optimum * 1.005
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -260,3 +260,13 @@ def test_on_the_real_book_it_beats_the_market_and_keeps_its_promise(real_data):
     leads = study.tables["Lead of Lendfolio in earned return"]
     assert leads.filter(pl.col("strategy").str.contains("Every|Rating|Kernel"))["lead"].min() > 0
     assert study.tables["Promised against earned"].filter(strategy="Lendfolio")["surprise"].abs().max() < 0.015
+
+
+def test_a_cap_on_any_column_counts_what_is_held(closed):
+    def bought(**cap):
+        watched, portfolio = Watched(HighestRateFirst()), PortfolioSettings(budget=6000, **cap)
+        loans = closed.with_columns(extra_term=pl.col("term_months").cast(pl.String))
+        backtest(loans, None, [watched], START, end=CUT, phase_in=3, portfolio=portfolio)
+        return pl.concat(watched.orders).rows()
+
+    assert bought(caps={"extra_term": 0.5}) == bought(term_cap=0.5)

@@ -1,4 +1,4 @@
-"""The problem as a cvxpy model, which HiGHS can solve.
+"""The notes that are left in doubt, as a small cvxpy model for HiGHS.
 
 Each loan's own variance is linear in "the k-th note of loan i is bought". The common variance is taken as the highest
 of many tangents, which is never more than it is, so the model's bound holds.

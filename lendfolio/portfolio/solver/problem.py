@@ -10,8 +10,9 @@ number to sell. Prices made of the constraints' multipliers give a lower bound, 
 Prices know nothing of the second line, the common variance: they are for a `tangent`, which has it in `reward`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,6 +40,7 @@ class Problem:
     slack: float = 0.0  # a difference in cost too small to search for
     loading: Floats | None = None  # on the common factor, and never negative
     held_exposure: float = 0.0
+    own: Callable[[Any], list[Any]] | None = None  # a user's cvxpy constraints on n, which `allows` does not check
 
     def __getitem__(self, rows: Rows) -> "Problem":
         by_loan = {

@@ -1,5 +1,7 @@
 """Solving the problem: relax it, then settle the few notes that the relaxation leaves in doubt."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lendfolio.loans.arrays import Counts
@@ -18,6 +20,8 @@ def solve(problem: Problem, known: Counts | None = None, near: Counts | None = N
 
     `known` is an allowed choice to fall back on. `near` is the answer to a similar problem, which saves time.
     """
+    if problem.own:
+        return _solve_with_own(problem, known, near)
     fallback = None if known is None else Solution(known, -np.inf)
     tangent = best_tangent(problem, near)
     if tangent is None:
@@ -33,6 +37,10 @@ def solve(problem: Problem, known: Counts | None = None, near: Counts | None = N
 
 def most_notes(problem: Problem) -> Counts:
     """The allowed choice of most notes, up to `problem.notes`, whatever it earns."""
+    if problem.own:
+        from lendfolio.portfolio.solver.general import most_notes_general
+
+        return most_notes_general(problem)
     if not len(problem.caps):
         # Fewer, larger loans leave the most room above their minimum stakes.
         largest = np.argsort(-problem.room, kind="stable")[: problem.notes // problem.least.max()]
@@ -59,6 +67,19 @@ def most_notes(problem: Problem) -> Counts:
 def improve(problem: Problem, known: Counts, near: Counts | None = None) -> Solution:
     """`solve`, where an allowed choice is known, so that there is always an answer."""
     return solve(problem, known, near) or Solution(known, -np.inf)
+
+
+def _solve_with_own(problem: Problem, known: Counts | None, near: Counts | None) -> Solution | None:
+    """The best choice without the user's constraints may well meet them, and its bound holds either way."""
+    from lendfolio.portfolio.solver.general import meets_own, solve_general
+
+    free = solve(replace(problem, own=None), known, near)
+    if free is None or meets_own(problem, free.n):
+        return free
+    found = solve_general(problem, problem.tolerance(free.n))
+    if not (choices := [n for n in (found and found.n, known) if n is not None]):
+        return None
+    return Solution(min(choices, key=problem.cost), max(free.bound, found.bound) if found else free.bound)
 
 
 def _is_close(problem: Problem, solution: Solution) -> bool:
