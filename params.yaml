@@ -34,7 +34,7 @@ valuation:
 
 portfolio:
   budget: 15000  # all the money put into the account, lent or not
-  objective: least_risk  # least_risk, most_return (needs max_risk) or best_sharpe
+  objective: least_risk  # least_risk, least_shortfall, most_return (needs max_risk) or best_sharpe
   target_irr: null  # by default 0.07, unless target_return is set
   target_return: null  # aim at this return instead; target_irr must then be null
   max_risk: null  # the deviation of the account's return, from luck, the economy and the model together
@@ -46,6 +46,7 @@ portfolio:
   term_cap: {}
   purpose_cap: {}
   state_cap: {}
+  caps: {}  # the same for any column: {cluster: 0.3, home_ownership: {rent: 0.2}}
   where: null  # buy only listings that meet this, such as "grade IN ('A', 'B')"
   keep_flagged: false  # buy listings that are outside the history
   keep_expired: false

@@ -10,6 +10,7 @@ from lendfolio.loans.contract import Contract
 from lendfolio.loans.features import with_size
 from lendfolio.loans.history import HistorySettings
 from lendfolio.loans.selection import matching
+from lendfolio.loans.tables import as_polars, having
 
 RECOVERY_DELAY = 6  # months from a defaulted loan's last payment to its recoveries
 RUNNING = pl.col("status").is_in(["current", "late"])
@@ -50,7 +51,7 @@ def snapshot_date(loans: pl.DataFrame) -> date:
     return latest
 
 
-def observe(loans: pl.DataFrame, settings: HistorySettings | None = None) -> pl.DataFrame:
+def observe(loans: Any, settings: HistorySettings | None = None) -> pl.DataFrame:
     """Turn loans into a *book*: the same rows as they stood on `settings.as_of`, with what they have shown so far.
 
     Added columns:
@@ -62,6 +63,7 @@ def observe(loans: pl.DataFrame, settings: HistorySettings | None = None) -> pl.
     - `observed_until`: the first day of the last month whose outcomes the row shows.
     """
     settings = settings or HistorySettings()
+    loans = having(loans, "status", "issue_date", "snapshot_date", "last_payment_date", "recoveries", "days_late")
     loans = loans.filter(pl.col("status") != "listed")
     if loans.is_empty():
         raise InputError("The history has no issued loans. Give a loan book with outcomes, not listings.")
@@ -88,8 +90,7 @@ def observe(loans: pl.DataFrame, settings: HistorySettings | None = None) -> pl.
 
 def as_table(loans: Any) -> pl.DataFrame:
     """A polars table, from one or from a pandas table."""
-    if not isinstance(loans, pl.DataFrame):
-        loans = pl.from_pandas(loans).cast({pl.Datetime: pl.Date, pl.Categorical: pl.String})
+    loans = as_polars(loans)
     return with_size(loans) if "term_months" in loans.columns else loans  # else they are bids
 
 
@@ -99,8 +100,9 @@ def as_book(loans: Any) -> pl.DataFrame:
     return loans if "months_paid" in loans else observe(loans)
 
 
-def restrict(book: pl.DataFrame, settings: HistorySettings) -> pl.DataFrame:
+def restrict(book: Any, settings: HistorySettings) -> pl.DataFrame:
     """The part of the book that the user wants the model to learn from."""
+    book = as_polars(book)
     if settings.where:  # first, so that it may name any category that the book has
         book = book.filter(matching(book, settings.where, "history.where"))
     if settings.issued_from:

@@ -7,6 +7,7 @@ from lendfolio.account.holdings import LONGEST_ARREARS, Arrears, Totals
 from lendfolio.loans.money import money
 from lendfolio.portfolio import Outlook, PortfolioSummary
 from lendfolio.portfolio.listings import tally
+from lendfolio.portfolio.results import RETURNS
 from lendfolio.reports.tables import table
 
 
@@ -26,7 +27,7 @@ def describe(summary: PortfolioSummary) -> str:
         lines.append(f"Expected {', '.join(figures)}. {describe_risk(summary)}")
         if summary["held"]:
             lines.append(f"With the {money(summary['held'])} already held, the risk is {summary['account_risk']:.2%}.")
-        gap = f"{100 * proof['gap']:.3f} points" if proof["measure"] == "return" else f"{proof['gap']:.2%}"
+        gap = f"{100 * proof['gap']:.3f} points" if proof["measure"] in RETURNS else f"{proof['gap']:.2%}"
         lines.append(f"The {proof['measure']} is proven within {gap} of the best possible.")
         if summary["cash_left_reason"]:
             lines.append(f"{money(summary['cash_left'])} stays in cash: {summary['cash_left_reason']}.")
@@ -141,10 +142,11 @@ def chance(share: float) -> str:
 
 
 def _aim(summary: PortfolioSummary) -> str:
+    least = "expected shortfall" if summary["objective"] == "least_shortfall" else "risk"
     if summary["target_irr"] is not None:
-        return f"the least risk for an IRR of {summary['target_irr']:.2%}"
+        return f"the least {least} for an IRR of {summary['target_irr']:.2%}"
     if summary["target_return"] is not None:
-        return f"the least risk for a return of {summary['target_return']:.2%}"
+        return f"the least {least} for a return of {summary['target_return']:.2%}"
     if summary["max_risk"] is not None:
         return f"the most return within a risk of {summary['max_risk']:.2%}"
     return "the best Sharpe ratio" if summary["objective"] == "best_sharpe" else "the highest return on offer"
