@@ -16,6 +16,7 @@ from scipy.stats import wasserstein_distance
 
 MIN_ROWS = 30
 MOST_LEVELS = 60
+LARGEST = 1e13
 MATERIAL_DISTANCE = 0.1
 BEYOND_THRESHOLD = 5  # of the shuffles, which therefore number this over the chance of a false alarm
 MOST_SHUFFLES = 200_000
@@ -69,7 +70,13 @@ def comparable(column: pl.Series, like: pl.Series) -> pl.Series:
     if not like.dtype.is_numeric():
         return _inert(column.cast(pl.String))
     numbers = column.cast(pl.Float64, strict=False)
-    return numbers.set(~numbers.is_finite().fill_null(True), None)
+    # Evidently's histograms fail on a range that is too narrow, beside its values, to be cut into bins.
+    return (
+        numbers.set(~numbers.is_finite().fill_null(True), None)
+        .clip(-LARGEST, LARGEST)
+        .cast(pl.Float32)
+        .cast(pl.Float64)
+    )
 
 
 def _samples(history: pl.Series, listings: pl.Series) -> Iterator[Samples]:

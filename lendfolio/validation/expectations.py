@@ -11,12 +11,20 @@ import great_expectations as gx
 import pandas as pd
 import polars as pl
 from great_expectations.data_context.types import base
+from great_expectations.exceptions import GreatExpectationsError
+from great_expectations.expectations.expectation import (
+    ColumnMapExpectation,
+    ColumnPairMapExpectation,
+    MulticolumnMapExpectation,
+)
+from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
 from lendfolio.errors import InputError, SettingsError
 from lendfolio.validation.results import CheckResult, Effect
 from lendfolio.validation.suites import Expectation, Suite
 
 COLUMN_KEYS = ("column", "column_A", "column_B")
+ROW_BY_ROW = (ColumnMapExpectation, ColumnPairMapExpectation, MulticolumnMapExpectation)
 EXAMPLES = 3
 NANOSECOND_RANGE = (date(1678, 1, 1), date(2262, 1, 1))
 ROWS = {"result_format": "COMPLETE", "return_unexpected_index_query": False}
@@ -35,16 +43,19 @@ def validated(
     source = context.data_sources.add_pandas(suite.name).add_dataframe_asset(stage)
     whole = source.add_batch_definition_whole_dataframe("whole")
     with warnings.catch_warnings(action="ignore"):
-        built = [_built(saved, at, suite, table.columns) for at, saved in enumerate(expectations)]
+        built = [_built(saved, at, suite, table.schema) for at, saved in enumerate(expectations)]
         definition = gx.ValidationDefinition(
             name=suite.name, data=whole, suite=context.suites.add(gx.ExpectationSuite(suite.name, built))
         )
-        found = context.validation_definitions.add(definition).run(batch_parameters=data)
+        try:
+            found = context.validation_definitions.add(definition).run(batch_parameters=data)
+        except GreatExpectationsError as error:
+            raise SettingsError(f"{suite.file} cannot be run ({_brief(error)}). Mend your expectations.") from None
 
         outcomes = []
         for outcome in sorted(found.results, key=lambda it: it.expectation_config.meta["position"]):
             at = outcome.expectation_config.meta["position"]
-            result, rows = _result(expectations[at], outcome, suite), []
+            result, rows = _result(expectations[at], outcome, suite, isinstance(built[at], ROW_BY_ROW)), []
             if not result["passed"] and result["effect"] == "quarantine":  # listing rows costs more than the check
                 rows = whole.get_batch(data).validate(built[at], result_format=ROWS).result["unexpected_index_list"]
             outcomes.append(Outcome(result, pl.Series(rows, dtype=pl.UInt32)))
@@ -68,19 +79,16 @@ def _for_pandas(table: pl.DataFrame) -> pd.DataFrame:
     return table.with_columns(dates, pl.selectors.integer().cast(pl.Int64)).to_pandas()
 
 
-def _built(saved: Expectation, at: int, suite: Suite, columns: list[str]) -> Any:
+def _built(saved: Expectation, at: int, suite: Suite, columns: pl.Schema) -> Any:
     name, meta = f"{suite.file}: “{_description(saved)}”", saved.get("meta") or {}
     if meta.get("on_failure", "stop") not in ("stop", "quarantine"):
         raise SettingsError(f"{name} has on_failure {meta['on_failure']!r}. Write stop or quarantine.")
     try:
-        (expectation,) = gx.ExpectationSuite(
-            suite.name, [saved | {"id": None, "meta": meta | {"position": at}}]
-        ).expectations
+        expectation = ExpectationConfiguration(**saved | {"id": None, "meta": meta | {"position": at}}).to_domain_obj()
+        if columns.get(getattr(expectation, "column", "")) == pl.Date:
+            _days_as_moments(expectation)
     except Exception as error:  # of many kinds, since any part of it may be wrong
         raise SettingsError(f"{name} is no valid expectation ({_brief(error)}). Mend or remove it.") from None
-    for bound in ("min_value", "max_value"):
-        if type(day := getattr(expectation, bound, None)) is date:  # which pandas will not compare with its dates
-            setattr(expectation, bound, datetime.combine(day, time()))
     for column in _columns(saved):
         if column not in columns and saved["type"] != "expect_column_to_exist":
             near = "".join(f" Did you mean {it}?" for it in get_close_matches(column, columns, 1))
@@ -91,11 +99,20 @@ def _built(saved: Expectation, at: int, suite: Suite, columns: list[str]) -> Any
     return expectation
 
 
-def _result(saved: Expectation, outcome: Any, suite: Suite) -> CheckResult:
+def _days_as_moments(expectation: Any) -> None:
+    """Pandas will not order a day among its dates, and finds it equal to none of them."""
+    for bound in ("min_value", "max_value"):
+        if type(day := getattr(expectation, bound, None)) is date:
+            setattr(expectation, bound, datetime.combine(day, time()))
+    if days := getattr(expectation, "value_set", None):
+        expectation.value_set = list(pd.to_datetime(list(days)).to_pydatetime())
+
+
+def _result(saved: Expectation, outcome: Any, suite: Suite, is_row_by_row: bool) -> CheckResult:
     if cause := _exception(outcome.exception_info):
         raise SettingsError(f"{suite.file}: “{_description(saved)}” cannot be checked ({cause}). Mend or remove it.")
     figures = outcome.result
-    rows = figures.get("unexpected_count")
+    rows = figures.get("unexpected_count") if is_row_by_row else None
     examples = figures.get("partial_unexpected_list") or [figures.get("observed_value")]
     return {
         "description": _description(saved),
@@ -134,6 +151,8 @@ def _description(saved: Expectation) -> str:
 
 
 def _shown(value: Any) -> str:
+    if isinstance(value, dict | tuple | list):  # of several columns
+        return _brief(" and ".join(map(_shown, value.values() if isinstance(value, dict) else value)))
     if isinstance(value, float):
         return "" if pd.isna(value) else f"{value:.8g}"
     return "" if value is None or value is pd.NaT else _brief(value).removesuffix(" 00:00:00").removesuffix("T00:00:00")

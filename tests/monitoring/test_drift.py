@@ -82,5 +82,6 @@ def test_the_snapshot_loads_in_evidently_with_pinned_methods_and_our_findings():
 
 def test_columns_that_are_constant_or_blank_on_both_sides_have_not_moved():
     table = pl.DataFrame({"term_months": [36] * 40, "grade": "A", "extra_a": math.nan, "extra_b": None})
+    table = table.with_columns(extra_c=1e300, extra_d=pl.Series([0.1 + 0.2, 0.3] * 20))
     found = drift(table, table)
-    assert (found["verdict"], len(found["columns"])) == ("stable", 2)
+    assert (found["verdict"], len(found["columns"])) == ("stable", 4)

@@ -12,10 +12,12 @@ from lendfolio.errors import InputError, SettingsError
 from lendfolio.reading import DataSettings, read_bids, read_book
 from lendfolio.validation import RULES, Checks, Suite, provide_suites, read_suite, suites
 from lendfolio.validation.rules import BID_RULES
+from tests.manual import blocks
 
 ROOT = Path(__file__).parents[2]
 LENIENT = DataSettings(max_quarantined_share=1)
 RICH = {"type": "expect_column_values_to_be_between", "kwargs": {"column": "annual_income", "min_value": 40_000}}
+SHORT = {"type": "expect_column_distinct_values_to_be_in_set", "kwargs": {"column": "term_months", "value_set": [36]}}
 SMALL = {"type": "expect_column_mean_to_be_between", "kwargs": {"column": "amount", "max_value": 10}}
 
 
@@ -64,10 +66,17 @@ def test_an_expectation_added_in_the_usual_way_quarantines_and_its_result_is_sto
     assert sorted(store.get(key).success for key in store.list_keys()) == [False, True]
 
 
-@pytest.mark.parametrize("expectation", [SMALL, RICH | {"meta": {"on_failure": "stop"}}], ids=["table", "asked"])
+@pytest.mark.parametrize("expectation", [SMALL, SHORT, RICH | {"meta": {"on_failure": "stop"}}])
 def test_an_expectation_stops_the_run_if_it_names_no_rows_or_is_asked_to(book, save, expectation):
     with pytest.raises(InputError, match=r"Your expectation .* fails.*found: \d.*gx/expectations/loans.json"):
         checked([save(book)], expectation)
+
+
+def test_the_manuals_expectations_have_the_effects_that_it_gives(project, listings, save, monkeypatch):
+    monkeypatch.chdir(project.parent)
+    exec(*blocks(ROOT / "docs/validation.md", "python"), {})
+    results = read_book([save(listings)], checks=Checks(read_suite(project, "listings"))).summary["checks"]
+    assert [result["effect"] for result in results] == ["quarantine", "stop", "stop", "note"]
 
 
 def test_a_warning_is_only_noted_and_mostly_is_honoured(book, save):
@@ -75,6 +84,13 @@ def test_a_warning_is_only_noted_and_mostly_is_honoured(book, save):
     reading = checked([save(book)], SMALL | {"severity": "warning"}, RICH | {"severity": "info"}, tolerant)
     assert reading.quarantine.is_empty()
     assert [result["passed"] for result in reading.summary["checks"]] == [False, False, True]
+
+
+def test_a_set_of_dates_is_compared_as_dates(book, save):
+    days = read_book([save(book)]).loans["issue_date"]
+    barred = {"type": "expect_column_values_to_not_be_in_set", "kwargs": {"column": "issue_date"}}
+    barred["kwargs"]["value_set"] = [str(days[0])]
+    assert checked([save(book)], barred).quarantine.height == (days == days[0]).sum()
 
 
 def test_the_users_expectations_see_each_loan_once(book, save):
@@ -98,12 +114,15 @@ def test_bids_are_held_to_their_suite(save, tmp_path):
         ({"kwargs": {"column": "amount", "least": 1}}, SettingsError, "is no valid expectation.*least"),
         ({"kwargs": {"column": "anual_income", "min_value": 1}}, InputError, "Did you mean annual_income?"),
         ({"kwargs": {"column": "grade", "min_value": 1}}, SettingsError, "cannot be checked"),
+        ({"severity": "fatal"}, SettingsError, "Must be one of"),
+        ({"kwargs": {"column": "amount", "min_value": {"$PARAMETER": "x"}}}, SettingsError, "cannot be run"),
         ({"meta": {"on_failure": "halt"}}, SettingsError, "Write stop or quarantine"),
     ],
 )
-def test_a_mistaken_expectation_is_named(book, save, change, error, message):
+def test_a_mistaken_expectation_is_named(book, save, caplog, change, error, message):
     with pytest.raises(error, match=f"gx/expectations/loans.json.*{message}"):
         checked([save(book)], RICH | change)
+    assert "Traceback" not in caplog.text
 
 
 @pytest.mark.parametrize("text", ["{", "[]", '{"expectations": [{"type": "x"}]}'])
