@@ -105,7 +105,7 @@ def _recheck(facts: Facts) -> list[str]:
     return [
         f"The orders are those of the last run, on the book of {recheck['book_of_orders']}. Since then the monitor has "
         f"checked model version {recheck['version']} on the book of {facts['data']['book']['snapshot_date']}. "
-        "`lendfolio run` renews the orders."
+        "The next run renews the orders."
     ]
 
 

@@ -15,7 +15,8 @@ from lendfolio.workspace.book import training_book, watched_book
 from lendfolio.workspace.models import current_champion, mended, registry_of
 
 if TYPE_CHECKING:
-    from lendfolio.monitoring.findings import Predecessor
+    from lendfolio.monitoring.findings import Performance, Predecessor
+    from lendfolio.valuation.bundle import Bundle
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +66,7 @@ def predecessor(record: ChampionRecord) -> "Predecessor | None":
 def _gate(
     workspace: Workspace, registry: Registry, challenger: Version, champion: Version | None
 ) -> tuple[Action, str, Mapping[str, object]]:
-    from lendfolio.monitoring import judge, performance
+    from lendfolio.monitoring import judge
     from lendfolio.valuation.bundle import Bundle
 
     new = Bundle.load(registry.path(challenger))
@@ -80,11 +81,24 @@ def _gate(
     same_data = old is not None and have_same_loans(old.card, new.card)
     verdict = judge(new, old, training_book(workspace), same_data, read_json(workspace.data / "listing_columns.json"))
     evidence: dict[str, object] = dict(verdict.evidence)
-    if champion and old and old.card["simulated"] == new.card["simulated"]:
-        # The challenger has learnt from the new months, so once it is promoted nothing could be judged on them.
-        found = performance(old, watched_book(workspace), workspace.params.monitoring)
-        if found["loan_months"]:
-            evidence[JUDGED] = {"version": champion.number, "performance": found}
-            log.info(f"Version {champion.number} on the months that it never saw: {found['verdict']}.")
+    if (
+        champion
+        and old
+        and old.card["simulated"] == new.card["simulated"]
+        and (found := _on_new_months(workspace, old))
+    ):
+        evidence[JUDGED] = {"version": champion.number, "performance": found}
+        log.info(f"Version {champion.number} on the months that it never saw: {found['verdict']}.")
     passed: Action = "awaiting approval" if workspace.params.registry.approval else "promoted"
     return passed if verdict.promote else "rejected", verdict.reason, evidence
+
+
+def _on_new_months(workspace: Workspace, champion: "Bundle") -> "Performance | None":
+    """The challenger has learnt from these months, so once it is promoted nothing could be judged on them."""
+    from lendfolio.monitoring import performance
+
+    book = watched_book(workspace)
+    if not set(champion.card["features"]) <= set(book.columns):
+        return None
+    found = performance(champion, book, workspace.params.monitoring)
+    return found if found["loan_months"] else None
