@@ -2,7 +2,6 @@ import json
 import lzma
 import os
 import shutil
-import socket
 import tarfile
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,7 +13,7 @@ import psutil
 import pytest
 
 from lendfolio import Bundle
-from lendfolio.errors import ModelError, ServerError
+from lendfolio.errors import ModelError
 from lendfolio.reading import read_loans
 from lendfolio.registry import Registry
 from lendfolio.registry.model_files import OUTPUTS
@@ -186,14 +185,6 @@ def test_what_release_0_1_0_put_in_a_shared_store_becomes_a_model(stored, tmp_pa
         client.create_model_version("lendfolio", f"runs:/{run}/bundle", run, {"bundle": verify(stored)})
         assert len(registry.versions()) == 1
         assert mlflow.pyfunc.load_model("models:/lendfolio/1").metadata.signature
-
-
-def test_a_server_that_is_down_is_named(tmp_path, monkeypatch):
-    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        with pytest.raises(ServerError, match="MLflow does not answer"):
-            Registry(tmp_path, f"http://127.0.0.1:{deaf.getsockname()[1]}").aliased("champion")
 
 
 def test_an_alias_moved_in_mlflow_is_seen_though_the_last_answer_is_remembered(registry):

@@ -52,7 +52,9 @@ def _listings(table: pandas.DataFrame) -> pl.DataFrame:
     if faults := sorted([*infinite, *Checks().broken_rules(listings, RULES).rows()]):
         named = ". ".join(f"Row {row + 1} ({given['loan_id'][row]}): {why}" for row, why in faults[:NAMED_FAULTS])
         more = f", and {len(faults) - NAMED_FAULTS:,} more" if len(faults) > NAMED_FAULTS else ""
-        raise InputError(f"{named}{more}. Mend these listings or leave them out. Rates are fractions: 12% is 0.12.")
+        raise InputError(
+            f"{named}{more}. Mend these listings or leave them out. Write 12% as 0.12, and dates as 2024-01-31."
+        )
     return listings.cast({"term_months": STANDARD["term_months"]})
 
 

@@ -22,7 +22,7 @@ from lendfolio.registry.local_store import Aliases, LocalStore
 from lendfolio.registry.model_files import make_model
 from lendfolio.registry.reissue import created, reissue
 from lendfolio.registry.runs import CARD, start_run
-from lendfolio.registry.shared_store import explaining_failures
+from lendfolio.registry.shared_store import asking_mlflow
 from lendfolio.registry.succession import lineage, withdrawals
 from lendfolio.registry.version import Version
 from lendfolio.valuation.bundle_format import read_card
@@ -69,7 +69,7 @@ class Registry:
 
     def versions(self) -> list[VersionInfo]:
         """Oldest first, without any that something else has registered under this name."""
-        with explaining_failures():
+        with asking_mlflow():
             models, versions = self.client.search_registered_models(self._by_name), self._ours(self.client)
         aliases = models[0].aliases if models else {}
         if "champion" in aliases and int(aliases["champion"]) not in {int(it.version) for it in versions}:
@@ -89,7 +89,7 @@ class Registry:
         card = read_card(place)
         tags = {"bundle": checksum, "auc": str(card["validation"]["auc"])} | IS_MODEL
         tags |= {key: str(card.get(key, "")) for key in ("loans", "snapshot_date", "simulated", "data_hash")}
-        with explaining_failures():
+        with asking_mlflow():
             if not self.client.search_registered_models(self._by_name):
                 self.client.create_registered_model(self.name)
             run = self._log_run(self.client, place)
@@ -139,7 +139,7 @@ class Registry:
         return decision
 
     def set_alias(self, alias: str, version: Version) -> None:
-        with explaining_failures():
+        with asking_mlflow():
             self.client.set_registered_model_alias(self.name, alias, str(version.number))
         self.aliased(alias)  # so that the next command finds it remembered
 
@@ -170,12 +170,12 @@ class Registry:
         logging.getLogger("alembic").setLevel(logging.ERROR)
         self.folder.mkdir(parents=True, exist_ok=True)
         client = self._local.connect() if self._local else shared_store.connect(str(self.tracking_uri))
-        with explaining_failures(), FileLock(self.folder / "mlflow.db.lock"):
+        with asking_mlflow(), FileLock(self.folder / "mlflow.db.lock"):
             if self._local:
                 last_number = max((decision["version"] for decision in self.decisions()), default=0)
                 reissue(client, self.name, last_number, lambda version: self._new_run(client, version))
             for version in self._ours(client):
-                with suppress(LendfolioError), explaining_failures():  # a damaged one is reported when it is used
+                with suppress(LendfolioError), asking_mlflow():  # a damaged one is reported when it is used
                     self._complete(client, version)
         return client
 
@@ -229,7 +229,7 @@ class Registry:
         client.log_dict(run, read_card(place), CARD)
 
     def _fetch(self, client: Any, version: Version) -> None:
-        with explaining_failures(), TemporaryDirectory() as scratch:
+        with asking_mlflow(), TemporaryDirectory() as scratch:
             if run := next((it.run_id for it in self._ours(client) if it.tags["bundle"] == version.bundle), None):
                 self.keep(Path(client.download_artifacts(run, UPLOADED, scratch)))
 

@@ -1,6 +1,7 @@
 """An MLflow store at an address: a server, or a database."""
 
 import os
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -9,15 +10,19 @@ from typing import Any
 from lendfolio.errors import ServerError, SettingsError
 from lendfolio.process import environment
 
-RETRIES = "MLFLOW_HTTP_REQUEST_MAX_RETRIES"
+# Unless the user has set them.
+MANNERS = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",  # or a server that is down would be tried for minutes
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # which would spoil --json
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+}
 
 
 def connect(uri: str) -> Any:
     from mlflow import MlflowClient
 
     try:
-        # By default MLflow would go on trying a server that is down for four minutes.
-        with explaining_failures(), environment({RETRIES: os.environ.get(RETRIES, "2")}):
+        with asking_mlflow():
             client = MlflowClient(uri, uri)
             client.search_registered_models(max_results=1)
     except ImportError as error:
@@ -26,13 +31,15 @@ def connect(uri: str) -> Any:
 
 
 @contextmanager
-def explaining_failures() -> Iterator[None]:
+def asking_mlflow() -> Iterator[None]:
+    """Quietly, and with its failures explained."""
     from mlflow.exceptions import MlflowException
 
     try:
-        yield
+        with environment({name: value for name, value in MANNERS.items() if name not in os.environ}):
+            yield
     except MlflowException as error:
-        cause = error.message.splitlines()[0][:300]
+        cause = textwrap.shorten(error.message, 200, placeholder=" …")
         if error.get_http_status_code() < HTTPStatus.INTERNAL_SERVER_ERROR:
-            raise SettingsError(f"MLflow refused a request: {cause} Check the registry's settings.") from None
-        raise ServerError(f"MLflow does not answer: {cause} Start it, or correct registry.tracking_uri.") from None
+            raise SettingsError(f"MLflow refused a request. Check the registry's settings. It said: {cause}") from None
+        raise ServerError(f"MLflow does not answer. Start it, or correct registry.tracking_uri. ({cause})") from None

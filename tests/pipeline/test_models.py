@@ -1,8 +1,10 @@
 import json
+import shutil
 import signal
 from dataclasses import replace
 
 import httpx
+import mlflow
 import polars as pl
 
 from lendfolio import Bundle
@@ -95,3 +97,24 @@ def test_the_scoring_server_follows_the_champion_and_explains_a_bad_request(desk
         server.send_signal(signal.SIGINT)
         assert "Traceback" not in server.stderr.read()
         assert server.wait() == 0
+
+
+def test_an_mlflow_server_shares_the_champion_with_a_workspace_that_has_no_model(desk, desk_at, tmp_path, monkeypatch):
+    team, file = desk_at(tmp_path), "data/raw/listings/listings.csv"
+    team.environment["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+    command = ("mlflow", "server", "--host", "127.0.0.1", "--port", 0, "--workers", 1)
+    with team.started(*command, "--backend-store-uri", "sqlite:///team.db") as server:
+        desk.set(registry={"tracking_uri": (address := team.address_of(server, "running on"))})
+        (version,) = lendfolio(desk, "models", "list", "--json")  # and MLflow prints nothing into the JSON
+        assert version["aliases"] == ["champion"]
+        for folder in ("models", "registry"):
+            shutil.rmtree(desk.root / folder)
+        assert lendfolio(desk, "score", file, "-o", "scores.csv").startswith("Scored 200")
+
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+        model = mlflow.pyfunc.load_model("models:/lendfolio@champion")
+        scores = model.predict(read_loans(desk.root / file).loans.to_pandas())
+        assert list(scores["pd"]) == [float(row["pd"]) for row in desk.rows("scores.csv")]
+        assert mlflow.artifacts.load_dict(f"runs:/{version['run']}/card.json")["loans"] == 7500
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    assert "MLflow does not answer" in lendfolio(desk, "score", file, "-o", "scores.csv", code=1)
