@@ -27,6 +27,7 @@ def test_a_tie_promotes_new_settings_and_a_rollback_sticks(desk):
     lendfolio(desk, "models", "promote")
     assert champion_of(desk) == 2
     lendfolio(desk, "models", "rollback", "--why", "It flattens the returns.")
+    Registry(desk.root / "registry").client.delete_model_version("lendfolio", "2")  # and it stays withdrawn
     desk.set(registry={"approval": False})
     desk.run()
     assert "The champion stays" in desk.lendfolio("retrain")
@@ -43,10 +44,24 @@ def test_monitor_retrains_a_degraded_champion_once(desk):
     (desk.root / ".lendfolio/last-retrain").touch()
     cooling = desk.lendfolio("monitor", "--json")
     assert (cooling["performance"]["verdict"], cooling["retrain"]) == ("degraded", False)
+    page = desk.read("reports/index.html").decode()
+    assert "The model has degraded" in page
+    assert "Loan book of 2024-12-01" in page
+    assert "The orders are those of the last run, on the book of 2024-04-01" in page
     desk.set(operations={"cool_down_days": 0})
     assert desk.lendfolio("monitor", "--json")["decision"]["action"] == "promoted"
     assert desk.facts["champion"]["version"] == 2
     assert desk.facts["data"]["book"]["new"] == 1500
+    assert "version 1, on months that it never saw: degraded" in desk.read("reports/index.html").decode()
+    assert "rechecked" not in desk.facts
+    assert desk.read("reports/drift/history.json").count(b'"snapshot"') == 2
+
+
+def test_a_first_version_that_was_deleted_before_it_was_champion_can_still_be_promoted(desk):
+    shutil.rmtree(desk.root / "models/champion")
+    Registry(desk.root / "registry").client.delete_model_version("lendfolio", "1")
+    assert "no champion" in lendfolio(desk, "models", "show", code=5)
+    assert "Version 2 is the champion" in lendfolio(desk, "models", "promote")
 
 
 def test_the_scoring_server_follows_the_champion_and_explains_a_bad_request(desk, fitted, tmp_path):
