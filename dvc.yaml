@@ -96,7 +96,9 @@ stages:
     cmd: lendfolio stage monitor
     deps: [data/stamps/monitor, models/champion/bundle, data/scores, data/book/loans.parquet]
     params: [monitoring, history]
-    outs: [data/monitor.json, data/drift: {cache: false}]
+    outs:
+      - data/monitor.json
+      - data/drift: {persist: true, cache: false}  # or DVC's run cache would keep megabytes of each check
   report:
     cmd: lendfolio stage report
     meta: {watches: ["reports/studies/*.json"]}
