@@ -9,6 +9,7 @@ Files of an earlier format are converted as they are read.
 
 import hashlib
 import json
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, TypedDict
@@ -171,9 +172,11 @@ class Ledger:
         placed = self._marks().filter(status="placed").select(STAKES.names())
         return pl.concat([placed, self.outside() if outside is None else valid_stakes(outside)])
 
-    def placed_lists(self) -> list[Path]:
-        """The folders of the lists that have a placed order."""
-        return [self.folder / "lists" / name for name in sorted(set(self._marks().filter(status="placed")["list_id"]))]
+    def placed_lists(self) -> Iterator[tuple[Path, pl.DataFrame]]:
+        """The folder and the placed orders of each list that has any, and that this workspace has."""
+        placed = self._marks().filter(status="placed")
+        for folder in (path.parent for path in self._list_files() if path.parent.name in placed["list_id"]):
+            yield folder, _with_status(folder, placed).filter(order_status="placed")
 
     def _list_files(self) -> list[Path]:
         return sorted(self.folder.glob("lists/*/list.json"))

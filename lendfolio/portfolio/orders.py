@@ -20,6 +20,7 @@ ORDER_COLUMNS = (
     *("grade", "term_months", "interest_rate", "pd", "expiry_date", "review_status", "reasons", "flags", "irr"),
 )
 CENT = 0.005
+NAMED_GROUPS = 12
 SOLVER_ROUNDING = 1e-5  # relative
 
 
@@ -123,7 +124,8 @@ def _why_cash_is_left(market: Market, n: Counts) -> str:
     if problem.own and n.sum() < most_notes(replace(problem, own=None)).sum():
         return "your constraints allow no more"
     if full := _full_groups(market, n):
-        return f"the caps are reached on {', '.join(full)}"
+        more = f" and {len(full) - NAMED_GROUPS:,} more" if len(full) > NAMED_GROUPS else ""
+        return f"the caps are reached on {', '.join(full[:NAMED_GROUPS])}{more}"
     if n.sum() == problem.room.sum():
         return f"each listing has all that it needs, or the cap of {money(settings.loan_cap)} for one loan"
     return f"it is less than the minimum stake of {money(settings.smallest_order)}"

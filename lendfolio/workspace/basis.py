@@ -85,8 +85,8 @@ class Basis:
 def _as_listed(ledger: Ledger, columns: Collection[str]) -> pl.DataFrame | None:
     """An order counts towards a cap before the book shows it. A list older than the cap has the column in its basis."""
     parts = []
-    for folder in ledger.placed_lists() if columns else []:
-        orders = ledger.orders(folder.name).drop("amount")
+    for folder, placed in ledger.placed_lists() if columns else []:
+        orders = placed.drop("amount")  # which is the order's, not the loan's
         if not set(columns) <= set(orders.columns) and (scores := folder / "basis" / "scores.parquet").exists():
             orders = read_parquet(scores).join(orders, "loan_id", "semi", maintain_order="left")
         kept = (name for name, kind in orders.schema.items() if name in ("loan_id", *columns) and not kind.is_nested())

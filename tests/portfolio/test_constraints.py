@@ -53,6 +53,8 @@ def test_such_a_cap_is_explained(scores):
         choose(scores, capped(chanel=0.5))
     with pytest.raises(SettingsError, match="several values"):
         choose(scores.with_columns(codes=[1, 2]), capped(codes=0.5))
+    one_note_each = capped(loan_id=0.02).model_copy(update={"target_return": 0.0})
+    assert choose(scores, one_note_each).summary["cash_left_reason"].endswith("l19 and 28 more")
     assert choose(scores.clear(), capped(chanel=0.5)).orders.is_empty()
     tiered = scores.with_columns(is_rich=pl.col("expected_return") > 0.07)
     with pytest.raises(InfeasibleError, match="the cap by is_rich"):
