@@ -1,11 +1,11 @@
 """`params.yaml`, typed."""
 
-from datetime import date, datetime
+import re
+from datetime import date
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from cronsim import CronSim, CronSimError
 from pydantic import Field, ValidationError, field_validator
 
 from lendfolio.checked import Settings, faults_of
@@ -45,11 +45,17 @@ class OperationsSettings(Settings):
     @field_validator("orders_schedule", "monitor_schedule")
     @classmethod
     def _cron(cls, schedule: str | None) -> str | None:
-        try:
-            if schedule is not None:
-                CronSim(schedule, datetime.min)
-        except CronSimError:
-            raise ValueError(f"{schedule!r} is no cron schedule. Write it like '0 7 * * *'") from None
+        """Its shape alone. Prefect, which is slow to import, checks each field when `serve` starts."""
+        if schedule is None or re.fullmatch(r"@[A-Za-z]+", schedule):
+            return schedule
+        fields = schedule.split()
+        if len(fields) not in (5, 6):
+            raise ValueError(f"{schedule!r} is no cron schedule. Write it like '0 7 * * *' or '@daily'")
+        if len(fields) == 6 and not fields[-1].isdecimal():
+            raise ValueError(
+                f"Prefect reads the last of six fields as seconds, so {schedule!r} would start several runs a minute. "
+                "Write five fields, minutes first, like '0 7 * * *'"
+            )
         return schedule
 
     @field_validator("timezone")
