@@ -2,24 +2,52 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from lendfolio.files import read_json
+from lendfolio.files import read_json, read_parquet
+from lendfolio.reading.summary import rows_kept
 from lendfolio.reports import describe_model, headline, table
 from lendfolio.reports.facts import read_facts
 from lendfolio.reports.sentences import verdicts
+from lendfolio.validation import own_failures
 from lendfolio.valuation.bundle_format import read_card
 from lendfolio.workspace import Workspace
 from lendfolio.workspace.models import exported_bundle, exported_record
 
-SHOWN_ORDERS = 200
+INPUTS = {"book": "Loan book", "listings": "Listings", "bids": "Bids"}
+SHOWN_REFUSALS = 50
+
+
+class Artifact(NamedTuple):
+    key: str
+    stages: tuple[str, ...]  # it is made when the last of them has finished
+    markdown: Callable[[Workspace], str]
 
 
 def _validation(workspace: Workspace) -> str:
-    summary = read_json(workspace.loans.with_name("summary.json"))
-    keys = ("file", "snapshot_date", "rows_read", "loans_kept", "rows_quarantined", "lines_skipped")
-    figures = _table(("", "Loan book"), [(key.replace("_", " ").capitalize(), summary[key]) for key in keys])
-    return "\n\n".join([figures, *map(as_text, summary["notes"])])
+    summaries = {title: read_json(workspace.data / name / "summary.json") for name, title in INPUTS.items()}
+    keys = ("file", "snapshot_date", "rows_read", "rows_kept", "rows_quarantined", "lines_skipped")
+    columns = [summary | {"rows_kept": rows_kept(summary)} for summary in summaries.values()]
+    counts = [(key.replace("_", " ").capitalize(), *(column[key] for column in columns)) for key in keys]
+    notes = [
+        as_text(f"{title}: {note}")
+        for title, summary in summaries.items()
+        for note in [*summary["notes"], *own_failures(summary.get("checks", ()))]
+    ]
+    return "\n\n".join([_table(("", *summaries), counts), *notes, *_refusals(workspace)])
+
+
+def _refusals(workspace: Workspace) -> list[str]:
+    """Each input shows its own first rows, so that the book's do not hide those of the listings."""
+    paragraphs = []
+    for name, title in INPUTS.items():
+        refused = read_parquet(workspace.data / name / "quarantine.parquet")
+        if refused.height:
+            shown = refused.select("source_file", "source_row", "loan_id", "reason").head(SHOWN_REFUSALS)
+            rest = " The rest are in reports/quarantine.csv." if refused.height > shown.height else ""
+            paragraphs.append(f"{title}: {shown.height:,} of the {refused.height:,} quarantined rows.{rest}")
+            paragraphs.append(_table(("File", "Row", "Loan", "Reason"), shown.rows()))
+    return paragraphs
 
 
 def _model(workspace: Workspace) -> str:
@@ -44,23 +72,22 @@ def _monitor(workspace: Workspace) -> str:
 
 
 def _orders(workspace: Workspace) -> str:
-    facts = read_facts(workspace.published_facts)
+    """Every one, where the run's figures have only the largest."""
     orders = [
         [order["loan_id"], f"${order['amount']:,.2f}"]
         + ["n/a" if order[name] is None else f"{order[name]:.2%}" for name in ("irr", "expected_return", "risk")]
-        for order in facts["orders"][:SHOWN_ORDERS]
+        for order in read_parquet(workspace.data / "portfolio" / "orders.parquet").iter_rows(named=True)
     ]
-    header = ("Loan", "Amount", "IRR", "Expected return", "Risk")
-    return "\n\n".join([*map(as_text, headline(facts)), _table(header, orders)])
+    sentences = [*headline(read_facts(workspace.published_facts)), f"Published as {workspace.reports / 'orders.csv'}"]
+    return "\n\n".join([*map(as_text, sentences), _table(("Loan", "Amount", "IRR", "Expected return", "Risk"), orders)])
 
 
-# By stage: the artifact's key, and its Markdown. A stage need not have one.
-ARTIFACTS: dict[str, tuple[str, Callable[[Workspace], str]]] = {
-    "validate": ("validation", _validation),
-    "champion": ("model", _model),
-    "monitor": ("drift", _monitor),
-    "publish": ("orders", _orders),
-}
+ARTIFACTS = (
+    Artifact("validation", ("validate", "listings", "bids"), _validation),
+    Artifact("model", ("champion",), _model),
+    Artifact("drift", ("monitor",), _monitor),
+    Artifact("orders", ("publish",), _orders),
+)
 
 
 def as_text(value: Any) -> str:
@@ -69,4 +96,4 @@ def as_text(value: Any) -> str:
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    return table(header, ([as_text(cell) for cell in row] for row in rows), "github")
+    return table(header, ([None if cell is None else as_text(cell) for cell in row] for row in rows), "github")

@@ -2,25 +2,27 @@
 
 import logging
 import sys
-import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from prefect import flow, get_run_logger
-from prefect.context import FlowRunContext
-from prefect.events import emit_event
+from prefect.client.schemas.objects import FlowRun
+from prefect.context import get_run_context
+from prefect.states import State
 
-from flows.alerts import alert
-from flows.recovery import HOOKS
+from flows.alerts import addressing_of, alert
+from flows.events import announce_decay
+from flows.outcomes import after_monitoring, after_publishing, is_news, without_traceback
+from flows.recovery import ALERTING_HOOKS
 from flows.results import Monitoring, Retraining
 from flows.stages import run_stages
 from flows.workers import with_workers
 from lendfolio.files import read_json
 from lendfolio.process import collect_rarely
 from lendfolio.progress import show_progress
-from lendfolio.reports.facts import read_facts
-from lendfolio.workspace import Workspace, graph
+from lendfolio.reports.facts import Facts, read_facts
+from lendfolio.workspace import Workspace, cool_down, graph
 from lendfolio.workspace.models import current_champion
 from lendfolio.workspace.opening import open_workspace
 from lendfolio.workspace.processes import warm_up
@@ -28,22 +30,24 @@ from lendfolio.workspace.promotion import GateDecision, last_decision
 from lendfolio.workspace.report import publish_findings
 from lendfolio.workspace.request import request_for
 from lendfolio.workspace.stages import declared_stages
+from lendfolio.workspace.withholding import is_in_doubt
 
 log = logging.getLogger(__name__)
 
-DEGRADED = "lendfolio.model.degraded"
 QUEUE_LIMIT = 3600  # seconds that a served run waits for the workspace
 
 
-@flow(name="lendfolio-run", **HOOKS)
-def run(options: dict[str, Any] | None = None) -> None:
+@flow(name="lendfolio-run", persist_result=False, **ALERTING_HOOKS)
+@without_traceback
+def run(options: dict[str, Any] | None = None) -> State:
     """Everything that is out of date. `options` replace portfolio settings, for this run alone."""
     with _working(options) as workspace:
-        _publish(workspace)
+        return after_publishing(workspace, _publish(workspace))
 
 
-@flow(name="lendfolio-orders", **HOOKS)
-def orders(budget: float | None = None, target_return: str | float | None = None) -> None:
+@flow(name="lendfolio-orders", persist_result=False, **ALERTING_HOOKS)
+@without_traceback
+def orders(budget: float | None = None, target_return: str | float | None = None) -> State:
     """Score the newest listings with the champion, and publish orders.
 
     Args:
@@ -51,70 +55,77 @@ def orders(budget: float | None = None, target_return: str | float | None = None
         target_return: For this run alone, such as 6% or 0.06.
     """
     with _working({"budget": budget, "target_return": target_return}) as workspace:
-        _publish(workspace, _training_unless_needed(workspace))
+        return after_publishing(workspace, _publish(workspace, _training_unless_needed(workspace)))
 
 
-@flow(name="lendfolio-retrain", **HOOKS)
-def retrain() -> Retraining:
+@flow(name="lendfolio-retrain", persist_result=False, **ALERTING_HOOKS)
+@without_traceback
+def retrain() -> State:
     """Train a challenger on the newest book, put it through the gate, and publish orders from the champion."""
     with _working() as workspace:
         before = last_decision(workspace)
-        _publish(workspace)
+        facts = _publish(workspace)
+        cool_down.note_retrain(workspace)
         decision: GateDecision = read_json(workspace.decision)
         outcome = f"Version {decision['version']} is {decision['action']}"
         if decision == before:
             outcome, decision["action"] = "The champion stays", "unchanged"
             decision["why"] = "No loan or setting has changed since the last model was trained."
-        alert(workspace, outcome, decision["why"])
-        return Retraining(**decision, outcome=outcome)
+        alert(_this_run(), outcome, decision["why"])
+        return after_publishing(workspace, facts, Retraining(**decision, outcome=outcome))
 
 
-@flow(name="lendfolio-monitor", **HOOKS)
-def monitor(ask_for_retrain: bool = True) -> Monitoring:
+@flow(name="lendfolio-monitor", persist_result=False, **ALERTING_HOOKS)
+@without_traceback
+def monitor(ask_for_retrain: bool = True) -> State:
     """Check the champion against the newest book and listings, and ask for a retrain if it has decayed."""
     with _working() as workspace:
         run_stages(workspace, "monitor", _training_unless_needed(workspace))
         publish_findings(workspace)
         findings = read_json(workspace.data / "monitor.json")
-        drifted, degraded = findings["drift"]["verdict"] == "drifted", findings["performance"]["verdict"] == "degraded"
+        drift, performance = findings["drift"], findings["performance"]
+        drifted, degraded = drift["verdict"] == "drifted", performance["verdict"] == "degraded"
         if drifted:
-            alert(workspace, "The listings have drifted", findings["drift"]["reason"])
+            alert(_this_run(), "The listings have drifted", drift["reason"])
         if degraded:
-            alert(workspace, "The champion has degraded", findings["performance"]["reason"])
+            effect = " Unattended orders are withheld until it is replaced or kept." if is_in_doubt(workspace) else ""
+            alert(_this_run(), "The champion has degraded", performance["reason"] + effect)
         is_due = degraded or (drifted and workspace.params.monitoring.retrain_on_drift)
-        is_asked = is_due and ask_for_retrain and _ask_for_retrain(workspace)
-        return Monitoring(drift=findings["drift"], performance=findings["performance"], retrain=is_asked)
-
-
-def resource_of(workspace: Workspace) -> dict[str, Any]:
-    return {"prefect.resource.id": f"lendfolio.workspace.{workspace.name}"}
+        is_asked = is_due and ask_for_retrain and _ask_for_retrain(workspace, findings)
+        return after_monitoring(Monitoring(drift=drift, performance=performance, retrain=is_asked))
 
 
 @contextmanager
 def _working(options: dict[str, Any] | None = None) -> Iterator[Workspace]:
-    workspace, context = with_workers(open_workspace()), FlowRunContext.get()
-    this_run = context and context.flow_run
-    is_served = bool(this_run and this_run.deployment_id)
-    is_unattended = this_run and (this_run.auto_scheduled or getattr(this_run.created_by, "type", "") == "AUTOMATION")
+    this_run = _this_run()
+    is_served = this_run.deployment_id is not None
+    is_unattended = this_run.auto_scheduled or getattr(this_run.created_by, "type", "") == "AUTOMATION"
     if is_served:  # then the process is this run's alone
         collect_rarely()
         show_progress(level=logging.DEBUG)
-    try:
-        workspace.request = request_for(workspace, options or {}, bool(is_unattended))
-        with graph.entered(workspace, QUEUE_LIMIT if is_served else 0):
-            if is_served:
-                sys.path[:] = [entry for entry in sys.path if entry != "."]  # or a user's tasks.py would hide ours
-                warm_up(graph.stale_stages(workspace))
-            yield workspace
-    except Exception as error:
-        alert(workspace, "A run failed", str(error))
-        raise
+        logging.getLogger("prefect.flow_runs").addFilter(is_news)
+        sys.path[:] = [entry for entry in sys.path if entry != "."]  # or a user's tasks.py would hide ours
+    workspace = with_workers(open_workspace())
+    addressing_of(workspace)  # remembered while the settings are sound
+    workspace.request = request_for(workspace, options or {}, is_unattended)
+    with graph.entered(workspace, QUEUE_LIMIT if is_served else 0):
+        if is_served:
+            warm_up(graph.stale_stages(workspace))
+        yield workspace
 
 
-def _publish(workspace: Workspace, without: Collection[str] = ()) -> None:
+def _this_run() -> FlowRun:
+    context: Any = get_run_context()
+    this_run: FlowRun = context.flow_run
+    return this_run
+
+
+def _publish(workspace: Workspace, without: Collection[str] = ()) -> Facts:
     run_stages(workspace, without=without)
-    if reason := read_facts(workspace.published_facts)["portfolio"]["reason"]:
-        alert(workspace, "No orders", reason)
+    facts = read_facts(workspace.published_facts)
+    if reason := facts["portfolio"]["reason"]:
+        alert(_this_run(), "No orders", reason)
+    return facts
 
 
 def _training_unless_needed(workspace: Workspace) -> Collection[str]:
@@ -125,12 +136,12 @@ def _training_unless_needed(workspace: Workspace) -> Collection[str]:
     return [name for name, stage in declared_stages(workspace).items() if stage.trains]
 
 
-def _ask_for_retrain(workspace: Workspace) -> bool:
-    last, days = workspace.private / "last-retrain", workspace.params.operations.cool_down_days
-    if last.exists() and time.time() - last.stat().st_mtime < days * 86_400:
+def _ask_for_retrain(workspace: Workspace, findings: Any) -> bool:
+    if cool_down.is_cooling_down(workspace):
+        days = workspace.params.operations.cool_down_days
         for logger in (log, get_run_logger()):
-            logger.info("A retrain was started within the last %g days, so none is started now.", days)
+            logger.info("A retrain finished within the last %g days, so none is started now.", days)
         return False
-    last.touch()
-    emit_event(DEGRADED, resource_of(workspace))
+    cool_down.note_request(workspace)
+    announce_decay(workspace, findings)
     return True

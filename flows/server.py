@@ -1,138 +1,110 @@
-"""A Prefect server on loopback, with its database in the workspace."""
+"""Which Prefect server a workspace uses, and pointing Prefect at it."""
 
-import logging
-import multiprocessing
 import os
-import signal
 import socket
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from multiprocessing.connection import wait
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
+from urllib.parse import urlsplit
 from urllib.request import getproxies
 
-from lendfolio.errors import BusyError, ServerError
-from lendfolio.process import collect_rarely, die_with_parent, environment
+from flows.own_server import HOST, own_server
+from lendfolio.errors import ServerError
+from lendfolio.files import write_text
+from lendfolio.process import environment
+from lendfolio.workspace import Workspace
 
-if TYPE_CHECKING:  # the server's own process imports this module, and has no use for a workspace's libraries
-    from lendfolio.workspace import Workspace
-
-HOST = "127.0.0.1"
-STARTS = 3  # a server that dies is replaced, but not for ever
 START_LIMIT = 180  # seconds
 # We print the progress ourselves. With Prefect's five retries, a run that lost its server would hang for minutes.
 CLIENT_DEFAULTS = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "PREFECT_CLIENT_MAX_RETRIES": "3"}
+OWN_REMEDY = "Run again, and see .lendfolio/prefect/server.log."
 
 
-def standing_url(workspace: "Workspace") -> str | None:
-    """The API that the user named, or else that of `lendfolio serve` if it is running here."""
-    if url := os.environ.get("PREFECT_API_URL"):
-        return url
-    return (workspace.private / "server.url").read_text() if workspace.is_served else None
+class Api(NamedTuple):
+    url: str
+    remedy: str  # if it does not answer
+    is_own: bool = False  # started for this process
+
+    def silence(self, cause: object = "no connection") -> ServerError:
+        fault = f"The Prefect server at {self.url} does not answer ({cause})."
+        return ServerError(f"{fault} Whatever was published is whole. {self.remedy}")
 
 
 @contextmanager
-def prefect_api(workspace: "Workspace", port: int | None = None) -> Iterator[str]:
+def prefect_api(workspace: Workspace, port: int | None = None) -> Iterator[Api]:
     """Point Prefect at the standing server, or at one that lives for this block. A `port` adds its UI and schedules."""
     with ExitStack() as stack:
-        variables = {name: os.environ.get(name, value) for name, value in CLIENT_DEFAULTS.items()}
-        if not os.environ.get("PREFECT_API_URL"):
-            variables["PREFECT_HOME"] = str(workspace.private / "prefect")
-        direct = getproxies().get("no", "")  # an office's proxy cannot reach our loopback
-        variables["no_proxy"] = "*" if direct == "*" else f"{HOST},{direct}"
-        url = standing_url(workspace) or stack.enter_context(_own_server(workspace, port))
-        stack.enter_context(environment(variables | {"PREFECT_API_URL": url}))
+        stack.enter_context(environment(_client_variables(workspace)))  # Prefect reads them when it is imported
+        if not (api := _standing_api(workspace)):
+            api = Api(stack.enter_context(own_server(workspace.private / "prefect", port)), OWN_REMEDY, is_own=True)
+        stack.enter_context(environment({"PREFECT_API_URL": api.url}))
 
-        from prefect.settings import PREFECT_API_URL, temporary_settings
+        import httpx
+        from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, Settings, temporary_settings
 
-        stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
-        with _reaching(url):
-            _await_health()
-            stack.callback(_flush)
-            yield url
-
-
-@contextmanager
-def _own_server(workspace: "Workspace", port: int | None) -> Iterator[str]:
-    try:
-        listener = socket.create_server((HOST, port or 0))
-    except OSError:
-        raise BusyError(f"Port {port} is taken. Choose another with --port.") from None
-    origin = f"http://{HOST}:{listener.getsockname()[1]}"
-    arguments = (listener, workspace.private / "prefect", origin, port is not None)
-    servers = [multiprocessing.get_context("spawn").Process(target=_serve, args=arguments) for _ in range(STARTS)]
-    stopping = threading.Lock()
-
-    def keep_running() -> None:
-        # The socket listens throughout, so a request simply waits until a server has started.
-        with listener:
-            for server in servers:
-                if not stopping.acquire(blocking=False):
-                    return
-                server.start()
-                stopping.release()
-                wait([server.sentinel])
-
-    threading.Thread(target=keep_running, daemon=True).start()
-    try:
-        yield f"{origin}/api"
-    finally:
-        stopping.acquire()
-        for server in filter(lambda server: server.is_alive(), servers):
-            server.terminate()
-            server.join(10)
-            server.kill()
+        stack.enter_context(temporary_settings({PREFECT_API_URL: api.url, PREFECT_UI_URL: Settings().ui_url}))
+        try:
+            if error := _ill_health():
+                raise api.silence(error)
+            try:
+                yield api
+            finally:
+                _flush()
+        except httpx.HTTPError as error:
+            raise api.silence(error) from None
 
 
-def _serve(listener: socket.socket, home: Path, origin: str, is_standing: bool) -> None:
-    die_with_parent()
-    collect_rarely()
-    if hasattr(os, "setsid"):
-        os.setsid()  # Ctrl-C must not stop the server before the flow has told it
-    home.mkdir(parents=True, exist_ok=True)
-    with (home / "server.log").open("w") as log:
-        os.dup2(log.fileno(), 1)
-        os.dup2(log.fileno(), 2)
-    os.environ.update(
-        PREFECT_HOME=str(home),
-        PREFECT_UI_API_URL="/api",
-        PREFECT_UI_STATIC_DIRECTORY=str(home / "ui"),
-        PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
-        PREFECT_SERVER_CORS_ALLOWED_ORIGINS=origin,  # by default, any web page could start a run
-        PREFECT_API_BLOCKS_REGISTER_ON_START=str(is_standing),
-        PREFECT_MEMOIZE_BLOCK_AUTO_REGISTRATION=str(is_standing),  # or it would remember a registration that it skipped
-        PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL="1",
-    )
-    import uvicorn
-    from prefect.server.api.server import create_app
-    from starlette.middleware.trustedhost import TrustedHostMiddleware
-
-    app = TrustedHostMiddleware(create_app(ephemeral=not is_standing), [HOST, "localhost"])
-    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # uvicorn raises it again once it has shut down
-    uvicorn.Server(uvicorn.Config(app, log_level=logging.WARNING, timeout_graceful_shutdown=2)).run([listener])
+def is_answering() -> bool:
+    return _ill_health() is None
 
 
-def _await_health() -> None:
+def note_served(workspace: Workspace, api: Api) -> None:
+    write_text(api.url, workspace.private / "server.url")
+
+
+def last_served(workspace: Workspace) -> str | None:
+    """The address that `lendfolio serve` uses here, or used last."""
+    return path.read_text() if (path := workspace.private / "server.url").exists() else None
+
+
+def _client_variables(workspace: Workspace) -> dict[str, str]:
+    variables = {name: os.environ.get(name, value) for name, value in CLIENT_DEFAULTS.items()}
+    if "PREFECT_HOME" not in os.environ and not Path("~/.prefect").expanduser().exists():
+        variables["PREFECT_HOME"] = str(workspace.private / "prefect")  # or Prefect would make that folder
+        workspace.private.mkdir(exist_ok=True)
+    direct = getproxies().get("no", "")  # an office's proxy cannot reach our loopback
+    return variables | {"no_proxy": "*" if direct == "*" else f"{HOST},{direct}"}
+
+
+def _standing_api(workspace: Workspace) -> Api | None:
+    """The one that `lendfolio serve` uses if it is running here, or else the one that Prefect's settings name."""
+    if workspace.is_served and (url := last_served(workspace)):
+        return Api(url, "`lendfolio serve` uses it: see what that says, and run again.")
+    if url := os.environ.get("PREFECT_API_URL"):
+        return Api(url, "PREFECT_API_URL names it: start that server, or unset the variable.")
+
+    from prefect.settings import Settings
+
+    if not (url := Settings().api.url) or _was_own_and_is_free(workspace, url):
+        return None
+    return Api(url, "Your Prefect profile names it: start that server, or run `prefect config unset PREFECT_API_URL`.")
+
+
+def _was_own_and_is_free(workspace: Workspace, url: str) -> bool:
+    """People point their profile at the server of `lendfolio serve`, so that `prefect` commands reach it."""
+    address, has_served_ui = urlsplit(url.replace("//localhost:", f"//{HOST}:")), workspace.private / "prefect" / "ui"
+    if address.geturl().rstrip("/") != last_served(workspace) or address.hostname != HOST or not has_served_ui.exists():
+        return False
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, address.port)) != 0
+
+
+def _ill_health() -> Exception | None:
     from prefect import get_client
 
     with get_client(sync_client=True, httpx_settings={"timeout": START_LIMIT}) as client:
-        if error := client.api_healthcheck():
-            raise error
-
-
-@contextmanager
-def _reaching(url: str) -> Iterator[None]:
-    import httpx
-
-    try:
-        yield
-    except httpx.HTTPError as error:
-        raise ServerError(
-            f"The Prefect server at {url} does not answer ({error}). Whatever was published is whole. Run again; "
-            "if PREFECT_API_URL is set, check that server, and otherwise see .lendfolio/prefect/server.log."
-        ) from None
+        return client.api_healthcheck()
 
 
 def _flush() -> None:

@@ -3,58 +3,101 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Collection
-from contextlib import suppress
-from functools import partial
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import httpx
-from prefect import get_run_logger, task
+from prefect import get_client, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.futures import PrefectFuture
+from prefect.runtime import flow_run
+from prefect.states import State
 
 from flows.artifacts import ARTIFACTS
+from flows.outcomes import is_passing, without_traceback
+from lendfolio.errors import CancelledError
 from lendfolio.workspace import Workspace, graph
-from lendfolio.workspace.processes import StageProcess
+from lendfolio.workspace.crew import CANCELLED, Crew
 
 log = logging.getLogger(__name__)
 
 PATIENCE = 5  # seconds between reminders that a stage is still running
-# A stage that leaves a core idle, the later stage that will then have work too, and the slow library of that one.
-FORETELLS = {"features": ("monitor", "evidently"), "evaluate": ("promote", "mlflow.store.tracking.sqlalchemy_store")}
+RETRY_DELAYS = [1.0, 5.0, 20.0]  # seconds
 
 
 def run_stages(workspace: Workspace, target: str | None = None, without: Collection[str] = ()) -> None:
     """Each stage starts when those that it depends on have finished. The first failure is raised."""
     futures: dict[str, PrefectFuture[None]] = {}
-    early: dict[str, StageProcess] = {}
-    for name, upstream in graph.plan(workspace, target).items():
-        if name not in without:
-            # The stamp comes before everything, even where the stages between are left out.
-            waited = [futures[stage] for stage in dict.fromkeys([*upstream, "stamp"]) if stage in futures]
-            named: Any = _stage.with_options(name=name, task_run_name=name)
-            futures[name] = named.submit(workspace, name, partial(_process, workspace, early), wait_for=waited)
-    try:
-        for future in futures.values():
-            future.wait()
-    finally:
-        for process in early.values():
-            process.close()
+    with graph.planned(workspace, target) as plan:
+        run = _Run(workspace, plan)
+        try:
+            for name, upstream in plan.upstream.items():
+                if name not in without:
+                    # The stamp comes before everything, even where the stages between are left out.
+                    waited = [stage for stage in upstream if stage in futures and stage != "stamp"] or ["stamp"]
+                    named: Any = _stage.with_options(name=name, task_run_name=name)
+                    futures[name] = named.submit(run, name, wait_for=[futures[it] for it in waited if it in futures])
+            for future in futures.values():
+                future.wait()
+        finally:
+            run.crew.stop()  # Prefect cancels a run, as Ctrl-C does, by interrupting this thread alone
     for future in futures.values():
-        if future.state.is_failed() or future.state.is_crashed():
+        if future.state.is_final() and not future.state.is_completed():
             future.result()
 
 
-def _process(workspace: Workspace, early: dict[str, StageProcess], name: str) -> StageProcess:
-    if name in FORETELLS:
-        later, library = FORETELLS[name]
-        early[later] = StageProcess(later, workspace, library)
-    return early.pop(name, None) or StageProcess(name, workspace)
+class _Run:
+    """What the stages of one flow run share."""
+
+    def __init__(self, workspace: Workspace, plan: graph.Plan) -> None:
+        self.workspace, self.plan, self.crew = workspace, plan, Crew(workspace)
+        self._finished: set[str] = set()
+        self._turn = threading.Lock()
+        self._has_server = True
+
+    def heed_cancellation(self) -> None:
+        """Nobody signals a run that a command started, and a served one may be signalled too late."""
+        if self._has_server:
+            with self._despite_a_lost_server(), get_client(sync_client=True) as client:
+                state: Any = client.read_flow_run(flow_run.id).state
+                if state.is_cancelling() or state.is_cancelled():
+                    raise CancelledError(CANCELLED)
+
+    def show_results(self, stage: str) -> None:
+        with self._turn:
+            self._finished.add(stage)
+            due = [it for it in ARTIFACTS if stage in it.stages and self._finished.issuperset(it.stages)]
+        for artifact in due if self._has_server else ():
+            title = f"{artifact.key.capitalize()}, {self.workspace.name}"
+            with self._despite_a_lost_server():
+                create_markdown_artifact(artifact.markdown(self.workspace), f"lendfolio-{artifact.key}", title)
+
+    @contextmanager
+    def _despite_a_lost_server(self) -> Iterator[None]:
+        """That is no reason to leave the work half done, nor to wait for the server at every stage."""
+        try:
+            yield
+        except httpx.HTTPError as error:
+            self._has_server = not isinstance(error, httpx.TransportError)
 
 
-@task(cache_policy=NO_CACHE, persist_result=False)
-def _stage(workspace: Workspace, name: str, process_for: Callable[[str], StageProcess]) -> None:
+def _may_pass(task: Any, task_run: Any, state: State) -> bool:
+    if may_pass := is_passing(state):
+        log.info("%-10s will be tried again after this: %s", task.name, state.message)
+    return may_pass
+
+
+@task(
+    cache_policy=NO_CACHE,
+    persist_result=False,
+    retries=len(RETRY_DELAYS),
+    retry_delay_seconds=RETRY_DELAYS,
+    retry_condition_fn=_may_pass,
+)
+@without_traceback
+def _stage(run: _Run, name: str) -> None:
     in_prefect, ran = get_run_logger(), threading.Event()
 
     def say(message: str) -> None:
@@ -66,19 +109,18 @@ def _stage(workspace: Workspace, name: str, process_for: Callable[[str], StagePr
             log.info("%-10s still running after %.0f s", name, time.perf_counter() - start)
 
     def execute() -> None:
+        run.heed_cancellation()
         say("running")
         threading.Thread(target=count_seconds, args=[time.perf_counter()], daemon=True).start()
         try:
-            process_for(name).run(say)
+            run.crew.run(name, say)
         finally:
             ran.set()
 
-    was_stale = graph.reproduce(workspace, name, execute)
-    if name == "stamp":
-        graph.track_raw_files(workspace)
-    if not ran.is_set():
-        say("brought up to date by DVC" if was_stale else "up to date")
-    if name in ARTIFACTS:
-        key, markdown = ARTIFACTS[name]
-        with suppress(httpx.HTTPError):  # a server that has stopped is no reason to leave the work half done
-            create_markdown_artifact(markdown(workspace), key=f"lendfolio-{key}", description=key.capitalize())
+    with run.crew.shift(name):
+        was_stale = run.plan.reproduce(name, execute)
+        if name == "stamp":
+            graph.track_raw_files(run.workspace)
+        if not ran.is_set():
+            say("brought up to date by DVC" if was_stale else "up to date")
+    run.show_results(name)

@@ -13,7 +13,7 @@ from lendfolio.valuation.bundle import Bundle
 from lendfolio.workspace import Workspace
 from lendfolio.workspace.basis import Basis, account_of
 from lendfolio.workspace.models import exported_bundle
-from lendfolio.workspace.request import staleness
+from lendfolio.workspace.withholding import why_withheld
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ def run(workspace: Workspace) -> None:
     scores = read_parquet(workspace.data / "scores" / "scores.parquet")
     basis = Basis.of(workspace, scores, read_parquet(workspace.data / "bids" / "open.parquet"), settings)
 
-    reason, orders, summary = staleness(workspace, scores), scores.clear(), None
+    reason, orders, summary = why_withheld(workspace), scores.clear(), None
     if not reason:
         try:
             chosen = basis.choose(forecast)

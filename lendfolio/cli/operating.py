@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from lendfolio.cli.models import models, why_option
 from lendfolio.cli.shared import here, json_option, show
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 def serve(port: int) -> None:
     """Serve orders and monitoring on their schedules, and retraining on the monitor's event.
 
-    It starts a Prefect server, unless PREFECT_API_URL names one.
+    It starts a Prefect server, unless PREFECT_API_URL or your Prefect profile names one.
     """
     from flows import serving
 
@@ -43,6 +44,17 @@ def retrain(as_json: bool) -> None:
 
     decision = launch.retrain()
     show(as_json, decision, _decided(decision))
+
+
+@models.command()
+@why_option
+@json_option
+def keep(why: str, as_json: bool) -> None:
+    """Let a degraded champion go on placing unattended orders, until the book has another month."""
+    from lendfolio.workspace.withholding import keep_champion
+
+    decision = keep_champion(here(), why)
+    show(as_json, decision, f"Version {decision['version']} is kept, until the book has another month.")
 
 
 def _decided(decision: "Retraining") -> str:

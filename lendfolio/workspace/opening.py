@@ -10,7 +10,7 @@ from lendfolio.workspace.yaml_files import read_yaml
 
 def open_workspace(start: Path | str | None = None, is_under_dvc: bool = False) -> Workspace:
     """The one that holds `start`, by default the current folder. It is upgraded if an earlier release made it."""
-    workspace = _holding(Path(start or Path.cwd()).resolve())
+    workspace = find_workspace(start)
     content = read_yaml(workspace.params_file)
     if isinstance(content, dict) and content.get("format") in range(1, WORKSPACE.current):
         from lendfolio.workspace.upgrade import upgrade
@@ -22,7 +22,9 @@ def open_workspace(start: Path | str | None = None, is_under_dvc: bool = False) 
     return workspace
 
 
-def _holding(start: Path) -> Workspace:
+def find_workspace(start: Path | str | None = None) -> Workspace:
+    """Its paths can be used even when its settings cannot be read."""
+    start = Path(start or Path.cwd()).resolve()
     for folder in (start, *start.parents):
         if (folder / "dvc.yaml").is_file() and (folder / "params.yaml").is_file():
             return Workspace(folder)

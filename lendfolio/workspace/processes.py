@@ -6,7 +6,7 @@ import multiprocessing
 import os
 import signal
 import traceback
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from importlib import import_module
 from logging.handlers import QueueHandler
 from multiprocessing.connection import Connection
@@ -46,8 +46,11 @@ class StageProcess:
         self.name, (self.pipe, theirs) = name, context.Pipe()
         arguments = (name, workspace.root, workspace.request, workspace.mapper, dict(os.environ), library, theirs)
         self.process = context.Process(target=_child, args=arguments)
-        with theirs:
-            self.process.start()
+        try:
+            with theirs:
+                self.process.start()
+        except (EOFError, ConnectionError):  # the process that it is forked from was killed
+            raise self._killed() from None
 
     def run(self, say: Callable[[str], None]) -> None:
         """Pass the stage's log to `say` as it comes, and raise what the stage raised."""
@@ -57,16 +60,19 @@ class StageProcess:
                 say(message.getMessage())
             self.process.join()
         except (EOFError, ConnectionError):
-            message = errors.LendfolioError(f"The stage {self.name} was killed, perhaps for lack of memory. Run again.")
+            message = self._killed()
         finally:
             self.close()
         if message:
             raise message
 
     def close(self) -> None:
-        if self.process.is_alive():
-            self.process.kill()
+        self.process.kill()
+        self.process.join()
         self.pipe.close()
+
+    def _killed(self) -> errors.KilledError:
+        return errors.KilledError(f"The stage {self.name} was killed, perhaps for lack of memory. Run again.")
 
 
 def _child(
@@ -89,12 +95,24 @@ def _child(
         parent.recv()
         run_stage(name, Workspace(root, request, mapper))
         parent.send(None)
-    except errors.LendfolioError as error:
-        plain = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
-        parent.send(plain(str(error)))
-    except OSError as error:
-        parent.send(error)
     except BaseException as error:  # a panic in a compiled library is no Exception
-        failure = RuntimeError(f"{type(error).__name__} in the stage {name}: {error}")
-        failure.add_note(traceback.format_exc())
-        parent.send(failure)
+        parent.send(_plain(error, name))
+
+
+def _plain(error: BaseException, stage: str) -> Exception:
+    """One that the parent can rebuild without the stage's libraries."""
+    if isinstance(error, errors.LendfolioError):
+        return next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)(str(error))
+    if lost := next((cause for cause in _causes(error) if isinstance(cause, ConnectionError | TimeoutError)), None):
+        return errors.ServerError(f"A server that the stage {stage} needs does not answer ({lost}). Check it.")
+    if isinstance(error, OSError):
+        return error
+    failure = RuntimeError(f"{type(error).__name__} in the stage {stage}: {error}")
+    failure.add_note("".join(traceback.format_exception(error)))
+    return failure
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__

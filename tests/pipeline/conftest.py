@@ -1,5 +1,6 @@
 """These tests call the real commands, with a real Prefect server, DVC and MLflow."""
 
+import compileall
 import csv
 import json
 import os
@@ -11,6 +12,7 @@ import sysconfig
 import time
 from contextlib import contextmanager, suppress
 from datetime import date
+from pathlib import Path
 
 import pytest
 from filelock import FileLock
@@ -30,7 +32,7 @@ class Desk:
 
     def __init__(self, root, scripts=None):
         self.root = root
-        self.environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_API")}
+        self.environment = dict(os.environ)
         self.environment["PATH"] = f"{scripts or sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"
 
     def __call__(self, program, *arguments, code=0):
@@ -74,6 +76,9 @@ class Desk:
         """The book eight months after training, during which default hazards were doubled."""
         write_csv(as_lending_club(MARKET.book()), self.root / "data/raw/loans/december.csv")
 
+    def skip_search(self):
+        self.set(model={"clusters": 2, "experts": 2, "penalty": 1, "folds": 2})
+
     def rows(self, name):
         with (self.root / name).open(encoding="utf-8", newline="") as file:
             return list(csv.DictReader(file))
@@ -113,6 +118,23 @@ class Desk:
         return re.search(r"\w+://127\.0\.0\.1:\d+", cls.hear(server, *words))[0]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_server_of_the_developers(tmp_path_factory):
+    """Whatever their environment or their Prefect profile names."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("PREFECT_API", "PREFECT_PROFILE"))]:
+            patch.delenv(name)
+        patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled():
+    """As an installed release is. Where Python may write no bytecode, each stage would compile its modules again."""
+    for package in ("lendfolio", "tasks", "flows"):
+        compileall.compile_dir(Path(__file__).parents[2] / package, quiet=1)
+
+
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory, worker_id):
     """A workspace after its first run, made once for all workers. Tests only read it."""
@@ -135,7 +157,7 @@ def desk(trained, tmp_path):
     return Desk(shutil.copytree(trained.root, tmp_path / "my loans [2024]"))
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def desk_at():
     return Desk
 

@@ -1,8 +1,14 @@
 import json
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, chdir
 
 import pytest
+from click.testing import CliRunner
 from distributed import Client
+
+from flows.server import prefect_api
+from lendfolio.cli.main import cli
+from lendfolio.workspace.opening import open_workspace
 
 LISTINGS = "data/raw/listings/listings.csv"
 
@@ -11,7 +17,6 @@ LISTINGS = "data/raw/listings/listings.csv"
 def workers(desk, tmp_path):
     """Two worker processes under a scheduler, all on loopback. The desk is not told of them yet."""
     local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-    desk.environment["PREFECT_HOME"] = str(tmp_path / "prefect")
     with ExitStack() as stack:
         scheduler = stack.enter_context(desk.started("dask", "scheduler", *local, "--port", 0))
         address = desk.address_of(scheduler, "Scheduler at")
@@ -25,27 +30,31 @@ def workers(desk, tmp_path):
 def test_dask_gives_the_same_results_though_a_worker_dies(desk, workers):
     address, processes = workers
     header, *rows = desk.read(LISTINGS).splitlines(keepends=True)
-    parts = [f"part-{index}.csv" for index in range(4)]
+    parts = [f"part-{index}.csv" for index in range(2)]
     for index, name in enumerate(parts):
-        (desk.root / name).write_bytes(b"".join([header, *rows[50 * index : 50 * index + 50]]))
-    backtest = ("backtest", "--from", "2022-11", "--retrain-every", 2, "--json")
-    desk.lendfolio("score", *parts, "-o", "alone.csv")
-    alone, experts = desk.lendfolio(*backtest), desk.read("models/experts/manifest.json")
+        (desk.root / name).write_bytes(b"".join([header, *rows[index::2]]))
+    desk.set(model={"clusters": 2, "experts": 2, "folds": 2})  # which leaves a short search
 
-    desk.set(operations={"dask_scheduler": address})
-    desk.lendfolio("score", *parts, "-o", "spread.csv")
-    assert desk.read("spread.csv") == desk.read("alone.csv")
-    desk("dvc", "repro", "--force", "--single-item", "train")
-    assert desk.read("models/experts/manifest.json") == experts
+    def lendfolio(*arguments):
+        """In this process, so that the commands share their imports and one Prefect server."""
+        done = CliRunner().invoke(cli, arguments, catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        return done.stdout
 
-    (desk.root / "reports/studies/backtest.json").unlink()
-    with desk.started("lendfolio", *backtest) as run:
-        desk.wait_for(lambda: _is_busy(address))
+    def results():
+        lendfolio("stage", "train")
+        lendfolio("score", *parts, "-o", "scores.csv")
+        backtest = lendfolio("backtest", "--from", "2023-01", "--retrain-every", "2", "--json")
+        return desk.read("models/experts/manifest.json"), desk.read("scores.csv"), json.loads(backtest)["tables"]
+
+    def kill_a_busy_worker(client):
+        desk.wait_for(lambda: len(client.processing()) == sum(map(bool, client.processing().values())))
         processes[0].kill()
-        assert run.wait(240) == 0, run.stderr.read()
-    assert json.loads(desk.read("reports/studies/backtest.json"))["tables"] == alone["tables"]
 
-
-def _is_busy(address):
-    with Client(address, set_as_default=False) as client:
-        return all(client.processing().values())
+    with chdir(desk.root), prefect_api(open_workspace()), Client(address, set_as_default=False) as client:
+        alone = results()
+        desk.set(operations={"dask_scheduler": address})
+        with ThreadPoolExecutor() as beside:
+            killing = beside.submit(kill_a_busy_worker, client)
+            assert results() == alone
+            killing.result()

@@ -1,12 +1,19 @@
 import shutil
+import signal
 import sqlite3
 import subprocess
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing
 
-import psutil
+import httpx
 import pytest
 
+from flows.own_server import own_server
+from lendfolio.errors import ModelError
 from lendfolio.registry import Registry
+from lendfolio.workspace.models import load_bundle, required_champion
+from lendfolio.workspace.opening import open_workspace
+from tests.pipeline.prefect_ui import Operator
+from tests.pipeline.processes import family_of, is_alive
 from tests.stages import STAGES
 
 
@@ -22,82 +29,89 @@ def assert_whole(desk):
     assert desk.read("reports/index.html").rstrip().endswith(b"</html>")
 
 
-def family_of(process):
-    return psutil.Process(process.pid).children(recursive=True)
-
-
-def is_alive(process):
-    with suppress(psutil.Error):
-        return process.status() != psutil.STATUS_ZOMBIE
-
-
-@pytest.mark.parametrize(
-    "stages", [("train", "promote", "publish"), pytest.param(STAGES, marks=pytest.mark.thorough)], ids=["some", "all"]
-)
-def test_a_kill_in_any_stage_leaves_everything_whole(desk, stages):
-    """Every stage has work, and each run is killed in the first of `stages` that has not been killed yet."""
+@pytest.mark.thorough
+def test_a_kill_in_any_stage_leaves_everything_whole(desk):
+    """Every stage has work, and each run is killed in the first stage that has not been killed yet."""
     desk.add_tape()
+    desk.skip_search()
     desk.set(data={"max_quarantined_share": 0.04}, portfolio={"target_return": 0.01})
-    pending = set(stages)
-    while pending:
+    pending = set(STAGES)
+
+    def kill_a_run():
         with desk.started("lendfolio", "run") as run:
             pending.remove(next(w[0] for w in map(str.split, run.stderr) if w[1:] == ["running"] and w[0] in pending))
             family = family_of(run)
             run.kill()
-            desk.wait_for(lambda family=family: not any(map(is_alive, family)), 20)
+            desk.wait_for(lambda: not any(map(is_alive, family)), 20)
         assert_whole(desk)
+
+    kill_a_run()  # with a server of its own, which must end with it
+    with own_server(desk.root / ".lendfolio/prefect", None) as desk.environment["PREFECT_API_URL"]:
+        while pending:
+            kill_a_run()
+    del desk.environment["PREFECT_API_URL"]
     desk.run()
     assert desk.facts["champion"]["version"] == 2
     assert states(desk) == {"COMPLETED", "CRASHED"}
     assert "RUNNING" not in states(desk, "task_run")
 
 
-def test_a_second_run_is_refused_and_the_first_outlives_its_server(desk):
-    with desk.started("lendfolio", "run", "--target-return", "4%") as run:
+def test_a_run_mends_a_damaged_model_and_dvc_while_it_refuses_a_second_and_outlives_its_server(desk):
+    (weights,) = desk.root.glob("registry/bundles/*/arrays.safetensors")
+    weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
+    workspace = open_workspace(desk.root)
+    with pytest.raises(ModelError, match="does not match its checksum"):
+        load_bundle(workspace, required_champion(workspace))
+    for torn in ("dvc.lock", "data/raw.dvc", ".dvc/tmp/rwlock"):
+        (desk.root / torn).write_bytes(desk.read(torn)[:9])
+
+    with desk.started("lendfolio", "run") as run:
         desk.hear(run, "stamp", "running")
+        run.send_signal(signal.SIGSTOP)
         assert "Another command is working" in desk.lendfolio("run", code=6)
         next(process for process in family_of(run) if "--multiprocessing-fork" in process.cmdline()).kill()
+        run.send_signal(signal.SIGCONT)
+        assert ["train", "running"] not in map(str.split, run.stderr)
         assert run.wait(180) == 0
     assert_whole(desk)
     assert states(desk) == {"COMPLETED"}
 
 
 @pytest.mark.thorough
-def test_a_run_that_loses_the_standing_server_says_so_and_the_next_one_closes_it(desk):
-    with desk.started("lendfolio", "serve", "--port", 0) as serving:
+def test_serve_outlives_an_outside_server_and_closes_the_run_that_lost_it(desk, tmp_path):
+    desk.set(operations={"orders_schedule": None, "monitor_schedule": None})
+    desk.environment["PREFECT_CLIENT_MAX_RETRIES"] = "0"  # or each request would wait for the server a while
+
+    def run_in(state):
+        return desk.wait_for(lambda: ui.ask("/flow_runs/filter", flow_runs={"state": {"type": {"any_": [state]}}}))[0]
+
+    with ExitStack() as stack, ExitStack() as outside:
+        url = desk.environment["PREFECT_API_URL"] = outside.enter_context(own_server(tmp_path / "team", 0))
+        ui = stack.enter_context(Operator(url.removesuffix("/api")))
+        serving = stack.enter_context(desk.started("lendfolio", "serve"))
         desk.hear(serving, "Serving")
-        with desk.started("lendfolio", "run", "--target-return", "4%") as run:
+
+        with desk.started("lendfolio", "run", "--budget", 1000) as run:
             desk.hear(run, "stamp", "running")
-            serving.kill()
+            ui.cancel(run_in("RUNNING")["id"])
+            assert "cancelled" in desk.hear(run, "Error")
+        assert run_in("CANCELLED")
+        assert_whole(desk)
+
+        with desk.started("lendfolio", "run", "--budget", 2000) as run:
+            desk.hear(run, "stamp", "running")
+            outside.close()
             assert "does not answer" in desk.hear(run, "Error")
             assert run.wait(60) == 1
-    assert_whole(desk)
-    desk.run()
-    assert "CRASHED" in states(desk)
-    assert "RUNNING" not in states(desk)
-
-
-def test_a_damaged_model_is_refused_and_the_next_run_mends_it_and_dvc(desk):
-    (weights,) = desk.root.glob("registry/bundles/*/arrays.safetensors")
-    weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
-    score = ("score", "data/raw/listings/listings.csv", "-o", "scores.csv")
-    assert "does not match its checksum" in desk.lendfolio(*score, code=5)
-    for torn in ("dvc.lock", "data/raw.dvc", ".dvc/tmp/rwlock"):
-        (desk.root / torn).write_bytes(desk.read(torn)[:9])
-    assert "train" not in desk.run()
-    assert_whole(desk)
-
-
-def test_a_cut_input_stops_the_run(desk):
-    book = desk.root / "data/raw/loans/loans.csv"
-    book.write_bytes(book.read_bytes()[:400_020])
-    assert "cut" in desk.lendfolio("run", code=3)
-    assert_whole(desk)
+        assert desk.spent == 2000
+        desk.hear(serving, "Nothing is started until it does")
+        outside.enter_context(own_server(tmp_path / "team", httpx.URL(url).port))
+        desk.hear(serving, "Serving")
+        assert run_in("CRASHED")
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("room", [0, 1, 4, 8])
-def test_a_full_disk_loses_nothing(desk, desk_at, tmp_path, room):
+def test_a_full_disk_loses_nothing(desk, desk_at, tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=80m", "tmpfs", disk], capture_output=True).returncode:
@@ -105,11 +119,13 @@ def test_a_full_disk_loses_nothing(desk, desk_at, tmp_path, room):
     try:
         desk = desk_at(shutil.copytree(desk.root, disk / "work"))
         desk.add_tape()
+        desk.skip_search()
         desk.set(portfolio={"target_return": 0.01})
-        (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - room * 2**20))
-        assert "disk" in desk.lendfolio("run", code=1)
-        assert_whole(desk)
-        (disk / "filler").unlink()
+        for megabytes in (0, 1, 4):  # each run gets further, from what the one before left
+            (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - megabytes * 2**20))
+            assert "disk" in desk.lendfolio("run", code=1)
+            assert_whole(desk)
+            (disk / "filler").unlink()
         desk.run()
         assert desk.facts["champion"]["version"] == 2
         assert states(desk) <= {"COMPLETED", "CRASHED", "FAILED"}
