@@ -183,7 +183,9 @@ def test_what_release_0_1_0_put_in_a_shared_store_becomes_a_model(stored, tmp_pa
         client.log_artifacts(run, stored, "bundle")
         client.create_registered_model("lendfolio")
         client.create_model_version("lendfolio", f"runs:/{run}/bundle", run, {"bundle": verify(stored)})
-        assert len(registry.versions()) == 1
+        lost = client.create_run(client.create_experiment("other", (stored / "state.json/files").as_uri())).info.run_id
+        client.create_model_version("lendfolio", f"runs:/{lost}/bundle", lost, {"bundle": verify(stored)})
+        assert len(registry.versions()) == 2  # though nothing can be written for the second
         assert mlflow.pyfunc.load_model("models:/lendfolio/1").metadata.signature
 
 

@@ -175,7 +175,8 @@ class Registry:
                 last_number = max((decision["version"] for decision in self.decisions()), default=0)
                 reissue(client, self.name, last_number, lambda version: self._new_run(client, version))
             for version in self._ours(client):
-                with suppress(LendfolioError), asking_mlflow():  # a damaged one is reported when it is used
+                # One that is damaged, or in a store that may only be read, must not hold up the others.
+                with suppress(LendfolioError, OSError), asking_mlflow():
                     self._complete(client, version)
         return client
 
