@@ -8,7 +8,6 @@ import polars as pl
 from lendfolio.loans import Economics, Positions, Prospects
 from lendfolio.loans.arrays import Floats
 from lendfolio.loans.cashflows import added, as_return, cash_received, past_cash_by_age
-from lendfolio.loans.positions import recoveries_to_come
 from lendfolio.loans.timeline import RECOVERY_DELAY, RUNNING
 from lendfolio.settings.portfolio import CAPPED_COLUMNS
 from lendfolio.valuation.forecast import CHUNK, EXPOSURE, Forecast
@@ -34,7 +33,7 @@ def valued(notes: pl.DataFrame, forecast: Forecast) -> Iterator[tuple[pl.DataFra
 
 
 def _closed(notes: pl.DataFrame, economics: Economics) -> tuple[pl.DataFrame, Floats]:
-    to_come, cash = recoveries_to_come(notes, economics), past_cash_by_age(notes, economics.service_fee)
+    to_come, cash = economics.recoveries_to_come(notes), past_cash_by_age(notes, economics.service_fee)
     cash[np.arange(notes.height), notes["months_paid"].to_numpy() + RECOVERY_DELAY - 1] += to_come
     nothing_ahead = dict.fromkeys(("balance", "loss_to_come", "overdue", "return_ahead", "risk", *EXPOSURE), 0.0)
     return _figures(notes, to_come, economics).with_columns(**nothing_ahead), cash * notes["stake"].to_numpy()[:, None]

@@ -3,8 +3,6 @@
 A loan's return is (cash received net of fees − amount) / (amount × scheduled life).
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
@@ -16,35 +14,6 @@ from lendfolio.loans.timeline import RECOVERY_DELAY
 # The columns of a book that `received_by` reads, beside the contract's.
 RECEIPTS = ("amount", "months_paid", "paid", "recoveries", "collection_fees", "service_fees")
 MOST_STEPS, LAST_STEP = 50, 1e-5  # of Newton's method: the error left is of the order of the last step's square
-
-
-@dataclass(frozen=True)
-class Economics:
-    """What the platform takes from each payment, and what share of a defaulted balance comes back after collection."""
-
-    service_fee: float = 0.01
-    recovery_rate: float = 0.0
-
-    @classmethod
-    def of(cls, book: pl.DataFrame, service_fee: float) -> "Economics":
-        """Measured on the book: its own fees where it states them, and the defaults whose recoveries are in."""
-        billed = book.filter(pl.col("service_fees").is_not_null(), pl.col("paid") > 0)
-        if not billed.is_empty():
-            service_fee = billed.select(pl.col("service_fees").sum() / pl.col("paid").sum()).item()
-        settled = book.filter(pl.col("status") == "defaulted", ~pl.col("recovery_due"))
-        lost = (exposure_at_default(settled) * settled["amount"].to_numpy()).sum()
-        recovered = settled.select((pl.col("recoveries") - pl.col("collection_fees")).sum()).item()
-        return cls(service_fee, float(np.clip(recovered / lost, 0, 1)) if lost > 0 else 0.0)
-
-    @property
-    def loss_given_default(self) -> float:
-        """LGD: the share of the exposure at default that never comes back."""
-        return 1 - self.recovery_rate
-
-
-def exposure_at_default(defaulted: pl.DataFrame) -> Floats:
-    """EAD: what each dollar of these loans still owed when it stopped paying."""
-    return Contract.of(defaulted).balance(defaulted["months_paid"].to_numpy())
 
 
 def cash_received(book: pl.DataFrame, service_fee: float) -> Floats:

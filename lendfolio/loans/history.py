@@ -18,3 +18,4 @@ class HistorySettings(Settings):
     charge_off_lag: int = Field(default=5, ge=1, le=24)
     late_default_chance: tuple[Chance, ...] = Field(default=(0.35, 0.65, 0.8, 0.9, 0.95), min_length=1)
     service_fee: float = Field(default=0.01, ge=0, le=0.2)
+    fee_free_payoff_months: int = Field(default=0, ge=0)

@@ -11,8 +11,9 @@ import numpy as np
 import polars as pl
 
 from lendfolio.loans.arrays import Counts, Floats
-from lendfolio.loans.cashflows import Economics, as_return, cash_received, exposure_at_default
+from lendfolio.loans.cashflows import as_return, cash_received
 from lendfolio.loans.contract import Contract
+from lendfolio.loans.economics import Economics
 from lendfolio.loans.lifetimes import Lifetimes
 from lendfolio.loans.timeline import RECOVERY_DELAY, RUNNING
 
@@ -61,19 +62,22 @@ class Prospects:
         return self._ahead(self.positions.contract.schedule(self._months).balance[:, :-1])
 
     def expected_credit_loss(self) -> Floats:
-        """Σ PD × EAD × LGD over the months ahead, undiscounted."""
-        return (self.lifetimes.default * self.exposure_at_default()).sum(axis=1) * self.economics.loss_given_default
+        """Σ PD × (EAD × LGD + the payments missed before the default) over the months ahead, undiscounted."""
+        missed = self._ahead(self._missed(self.positions.contract.schedule(self._months).paid))
+        lost = self.exposure_at_default() * self.economics.loss_given_default + missed
+        return (self.lifetimes.default * lost).sum(axis=1)
 
     def cash_by_age(self) -> Floats:
-        """The expected payments, prepayments and recoveries of each month."""
-        months, lifetimes = self._months, self.lifetimes
+        """The expected payments, prepayments and recoveries of each month. Missed payments come off at the default."""
+        months, lifetimes, economics = self._months, self.lifetimes, self.economics
         contracts, place = self.positions.contract.distinct()
-        schedule = contracts.schedule(months)
-        payment, balance = schedule.payment[place], schedule.balance[place]
-        cash = np.zeros((len(payment), months + RECOVERY_DELAY - 1))
-        cash[:, :months] = (lifetimes.running - lifetimes.default) * payment[:, 1:] + lifetimes.repay * balance[:, 1:]
-        cash[:, RECOVERY_DELAY - 1 :] += lifetimes.default * balance[:, :-1] * self.economics.recovery_rate
-        return self._ahead(cash) * (1 - self.economics.service_fee)
+        (payment, paid, owed), kept = contracts.schedule(months), 1 - economics.service_fee
+        payoff = owed[:, 1:] * economics.kept_of_payoff(contracts, months)
+        cash = np.zeros((len(place), months + RECOVERY_DELAY - 1))
+        cash[:, :months] = (lifetimes.running - lifetimes.default) * (payment[:, 1:] * kept)[place]
+        cash[:, :months] += lifetimes.repay * payoff[place] - lifetimes.default * self._missed(paid[place]) * kept
+        cash[:, RECOVERY_DELAY - 1 :] += lifetimes.default * (owed[:, :-1] * economics.recovery_rate * kept)[place]
+        return self._ahead(cash)
 
     def cash_by_ending(self) -> Floats:
         """(Defaulted, repaid) × loans × ages: all that is still to come if the loan ends so in that month."""
@@ -121,26 +125,23 @@ class Prospects:
     def _scheduled_so_far(self) -> Floats:
         return self.positions.contract.paid_by(self.positions.age) * (1 - self.economics.service_fee)
 
+    def _missed(self, paid: Floats) -> Floats:
+        """By the month of default, from each loan's scheduled total. What is paid already cannot be missed."""
+        held = self.positions
+        return self.economics.missed_share * (paid[:, :-1] - held.contract.paid_by(held.age)[:, None])
+
     def _whole_life_cash(self) -> tuple[Floats, Floats]:
-        """From issue on, for a loan that keeps to its schedule until it defaults, or is repaid, in each month."""
-        contracts, place = self.positions.contract.distinct()
-        schedule, kept = contracts.schedule(self._months), 1 - self.economics.service_fee
-        paid, owed = schedule.paid * kept, schedule.balance * kept
-        if_default, if_repaid = (paid + self.economics.recovery_rate * owed)[:, :-1], (paid + owed)[:, 1:]
-        return if_default[place], if_repaid[place]
-
-
-def recoveries_to_come(book: pl.DataFrame, economics: Economics) -> Floats:
-    """Of the loans that defaulted too recently for them to have arrived. Zero for any other."""
-    awaited = np.zeros(book.height)
-    recovered = exposure_at_default(book.filter("recovery_due")) * economics.recovery_rate
-    awaited[book["recovery_due"].to_numpy()] = recovered * (1 - economics.service_fee)
-    return awaited
+        """From issue on, for a loan that defaults, or is repaid, in each month."""
+        (contracts, place), economics = self.positions.contract.distinct(), self.economics
+        (_, paid, owed), kept = contracts.schedule(self._months), 1 - economics.service_fee
+        if_default = (paid + economics.recovery_rate * owed)[place, :-1] - self._missed(paid[place])
+        if_repaid = paid[:, 1:] * kept + owed[:, 1:] * economics.kept_of_payoff(contracts, self._months)
+        return if_default * kept, if_repaid[place]
 
 
 def projected_return(book: pl.DataFrame, lifetimes: Lifetimes, economics: Economics) -> tuple[Floats, Floats]:
     """The mean and the variance of each loan's whole-life return: its cash so far, plus what may still come."""
-    cash = cash_received(book, economics.service_fee) + recoveries_to_come(book, economics)
+    cash = cash_received(book, economics.service_fee) + economics.recoveries_to_come(book)
     variance, is_running = np.zeros(book.height), book.select(RUNNING).to_series().to_numpy()
     prospects = Positions.running(book.filter(RUNNING)).prospects(lifetimes[is_running], economics)
     to_come, variance[is_running] = prospects.cash_moments()

@@ -13,6 +13,9 @@ from lendfolio.loans.selection import matching
 from lendfolio.loans.tables import as_polars, having
 
 RECOVERY_DELAY = 6  # months from a defaulted loan's last payment to its recoveries
+# Of the loans on earlier tapes that were as far behind as a late one is now: how many, and how many paid no more.
+PRECEDENTS = ("late_precedents", "late_precedents_lost")
+ASSUMED_LOANS = 20  # what the assumed chance of default counts for beside those
 RUNNING = pl.col("status").is_in(["current", "late"])
 LISTED, REPAID, DEFAULTED = (pl.col("status").eq_missing(status) for status in ("listed", "repaid", "defaulted"))
 
@@ -60,6 +63,7 @@ def observe(loans: Any, settings: HistorySettings | None = None) -> pl.DataFrame
     - `months_behind`: zero unless the loan is late.
     - `default_chance`: 1 if it has defaulted, its chance of doing so if it is late, and otherwise 0.
     - `recovery_due`: it has defaulted too recently for its recoveries to have arrived.
+    - `fee_capped`: it was prepaid so early that its `service_fees` are those of the regular payments alone.
     - `observed_until`: the first day of the last month whose outcomes the row shows.
     """
     settings = settings or HistorySettings()
@@ -81,11 +85,15 @@ def observe(loans: Any, settings: HistorySettings | None = None) -> pl.DataFrame
     missed = pl.coalesce((pl.col("days_late") + 29) // 30, unpaid).clip(lower_bound=1)
     chances = dict(enumerate((0.0, *settings.late_default_chance)))
     late_chance = pl.col("months_behind").replace_strict(chances, default=settings.late_default_chance[-1])
+    if set(PRECEDENTS) <= set(book.columns):
+        like, lost = (pl.col(name).fill_null(0) * is_late for name in PRECEDENTS)
+        late_chance = (ASSUMED_LOANS * late_chance + lost) / (ASSUMED_LOANS + like)
     # Products, because `when` cuts its result into other chunks, and polars would then copy the whole book.
-    return book.with_columns(
+    book = book.with_columns(
         months_paid=(LAST_PAID_MONTH - month("issue_date")).clip(lower_bound=0),
         months_behind=(missed * is_late).cast(pl.Int32),
     ).with_columns(default_chance=late_chance + (pl.col("status") == "defaulted"))
+    return _with_capped_fees(book, settings)
 
 
 def as_table(loans: Any) -> pl.DataFrame:
@@ -112,6 +120,17 @@ def restrict(book: Any, settings: HistorySettings) -> pl.DataFrame:
     if book.is_empty():
         raise SettingsError("No loan is left to learn from. Widen history.issued_from, issued_until or where.")
     return book
+
+
+def _with_capped_fees(book: pl.DataFrame, settings: HistorySettings) -> pl.DataFrame:
+    if not settings.fee_free_payoff_months:
+        return book.with_columns(fee_capped=False)
+    is_early = pl.col("months_paid") <= settings.fee_free_payoff_months
+    regular = pl.Series(Contract.of(book).paid_by(book["months_paid"].to_numpy())) * pl.col("amount")
+    is_unbilled = pl.col("service_fees").is_null() | pl.coalesce("^fee_capped$", False)  # if observed before
+    return book.with_columns(fee_capped=REPAID & is_early & is_unbilled).with_columns(
+        service_fees=pl.when("fee_capped").then(regular * settings.service_fee).otherwise("service_fees")
+    )
 
 
 def _months_since_payday(book: pl.DataFrame) -> int:

@@ -7,6 +7,7 @@ import polars as pl
 from lendfolio.errors import InputError
 from lendfolio.loans.timeline import LISTED, RUNNING
 from lendfolio.reading.downloads import on_offer
+from lendfolio.reading.past_arrears import with_precedents
 from lendfolio.reading.result import Reading
 from lendfolio.reading.sheet import quoted
 from lendfolio.reading.snapshot import BUSY_MONTH
@@ -36,7 +37,8 @@ def merge(reading: Reading, settings: DataSettings) -> Reading:
         {"file": name, "row": None, "reason": f"{count:,} rows superseded by another snapshot"}
         for name, count in superseded.rows()
     ]
-    merged = reading.changed(loans.filter(rows.select(kept).to_series()) if skipped else loans)
+    newest = with_precedents(loans.filter(rows.select(kept).to_series()), loans) if skipped else loans
+    merged = reading.changed(newest)
     merged.summary["skipped"] = [*merged.summary["skipped"], *skipped]
     merged.summary["notes"] = [*merged.summary["notes"], *notes]
     return _with_tapes(merged, tapes)

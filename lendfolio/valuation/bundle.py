@@ -72,7 +72,7 @@ class Bundle:
     ) -> tuple[Self, pl.DataFrame]:
         """Fit the kernels to a fitted model. Also returns the out-of-fold figures that they learnt from."""
         history, valuation = history or HistorySettings(), valuation or ValuationSettings()
-        economics = Economics.of(book, history.service_fee)
+        economics = Economics.of(book, history.service_fee, history.fee_free_payoff_months)
 
         def outcomes(loans: pl.DataFrame, lifetimes: Lifetimes) -> pl.DataFrame:
             earned, variance = projected_return(loans, lifetimes, economics)

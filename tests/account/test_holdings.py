@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from lendfolio.account import account
-from lendfolio.loans.cashflows import Economics
+from lendfolio.loans import Economics
 from lendfolio.reports import describe_account
 from lendfolio.valuation import forecast as forecasting
 from lendfolio.valuation.forecast import Forecast

@@ -5,6 +5,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from lendfolio.errors import InputError, SettingsError
+from lendfolio.loans.timeline import PRECEDENTS
 from lendfolio.simulator import as_lending_club
 
 JUNE, DECEMBER = date(2024, 6, 1), date(2024, 12, 1)
@@ -41,7 +42,7 @@ def test_a_stated_snapshot_may_be_later_than_the_last_activity_but_not_earlier(b
 
 def test_an_old_tape_sent_again_overwrites_nothing(june, book, clean, loans_of, save):
     paths = [save(june, "a.csv"), save(book, "b.csv"), save(june, "c.csv")]
-    assert_frame_equal(loans_of(paths), clean)
+    assert_frame_equal(loans_of(paths).drop(PRECEDENTS), clean)
 
 
 def test_new_closed_and_reopened_loans_are_counted(market, june, book, read, save, edited, running):
@@ -93,7 +94,7 @@ def test_yearly_files_without_ids_make_one_book(book, loans_of, save):
 
 
 def test_one_file_may_hold_several_tapes(june, book, clean, loans_of):
-    assert_frame_equal(loans_of(pl.concat([clean, loans_of(june)])), clean)
+    assert_frame_equal(loans_of(pl.concat([clean, loans_of(june)])).drop(PRECEDENTS), clean)
 
 
 def test_only_the_newest_listings_are_on_offer(listings, loans_of, save):
