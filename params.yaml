@@ -18,6 +18,7 @@ history:  # which loans the model learns from, and how their outcomes count
   charge_off_lag: 5  # months from a loan's last payment until its default is known
   late_default_chance: [0.35, 0.65, 0.8, 0.9, 0.95]  # of a loan 1, 2, 3... months behind
   service_fee: 0.01  # of each payment, unless the book states its fees
+  fee_free_payoff_months: 0  # no fee is taken from a balance repaid so early; Lending Club's was 12
 
 model:  # what is null is chosen from the book
   clusters: null
@@ -27,6 +28,8 @@ model:  # what is null is chosen from the book
   exclude_features: []
   confirmed_features: []  # known at listing, though they predict suspiciously well
   seed: 0
+  hidden_units: null  # for interactions: an even number, and 0 for none
+  device: cpu  # or cuda, whose orders may differ slightly between machines
 
 valuation:
   fusion: residual  # residual, fitted, or the paper's correlation

@@ -25,6 +25,7 @@ from lendfolio.risk.fitting import fit_experts
 from lendfolio.risk.prior import Choice
 from lendfolio.risk.search import search
 from lendfolio.risk.training_set import TrainingSet
+from lendfolio.settings.model import ModelSettings
 
 MOST_HELD_OUT = 60_000
 SHIFTS = {"annual_income": 1.25, "debt_to_income": 1.15, "credit_score": 0.985, "open_accounts": 1.2}
@@ -60,7 +61,7 @@ def _compare(whole: pl.DataFrame, size: str) -> list[Row]:
     chances = design.lifetimes(later, [ours.result]).pd, trees.result.predict_proba(unseen)[:, 1]
     fitting = Row("one fit", "", ours, "LightGBM", trees, _aucs(truth, *chances))
 
-    searching = timed(lambda: search(book, design, None, None)[0])
+    searching = timed(lambda: search(book, design, ModelSettings())[0])
     folds = timed(lambda: DefaultModel(experts=2, penalty=1).fit_ensemble(book, encoder, clusters))
     bundle = Bundle.around(folds.result, book)[0]
     earnings = peers.trees(features, cashflows.as_return(cashflows.cash_received(book, 0.01), book))

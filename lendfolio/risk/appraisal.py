@@ -7,7 +7,7 @@ import torch
 from lendfolio.loans.timeline import month, snapshot_date
 from lendfolio.risk import inputs, metrics
 from lendfolio.risk.card import ClusterProfile, Effect, Eras, ExpertProfile, ModelCard, Validation
-from lendfolio.risk.experts import GATE, Experts
+from lendfolio.risk.experts import GATE
 from lendfolio.risk.model import DefaultModel
 from lendfolio.simulator import is_simulated
 
@@ -91,7 +91,7 @@ def _experts(model: DefaultModel, sample: pl.DataFrame) -> list[ExpertProfile]:
     gate = (member.features[GATE] @ torch.from_numpy(design)).softmax(0).numpy().astype(float)
     described: list[ExpertProfile] = []
     for index, trust in enumerate(gate):
-        alone = model.design_.lifetimes(sample, [Experts(*(weights[:, [index]] for weights in member))])
+        alone = model.design_.lifetimes(sample, [member.alone(index)])
         default, repay = trust @ alone.default, trust @ alone.repay
         ages = np.arange(1, default.size + 1)
         leaning = design[: names.size] @ (trust / trust.sum() - 1 / trust.size)

@@ -38,6 +38,7 @@ Validation = TypedDict(
     {
         "experts": int,
         "penalty": float,
+        "hidden_units": int,
         "tried": list[Trial],
         "from": str,
         "loans": int,

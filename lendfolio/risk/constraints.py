@@ -8,7 +8,8 @@ hazard of default, and p to that of prepayment. More prepayment leaves fewer loa
 Such a move is made of three: more default, less prepayment, and more of both alike. The first two raise an expert's
 lifetime PD. The third runs the same race faster, which raises it too unless prepayments come well before defaults.
 These features have no weight in an expert's own offsets or in the gate, so what holds for each expert holds for the
-mixture and for the ensemble.
+mixture and for the ensemble. A hidden unit moves by no more than its input does, so the hidden layer takes at most
+Σ_j |u_j · step| from d, and both constraints leave room for that.
 """
 
 from typing import NamedTuple, Self
@@ -35,6 +36,8 @@ def rises(design: Design) -> Tensor:
         at_knots = np.zeros((len(knots), len(design.columns)), np.float32)
         at_knots[:, encoder.rows[name]] = number.curves(np.array(knots, np.float32)).T
         steps += [direction * step for step in np.diff(at_knots, axis=0) if step.any()]
+    into_cliffs = np.eye(len(design.cliffs), len(design.columns), len(encoder.columns))
+    steps += [way * step for way, step in zip(design.cliffs.directions, into_cliffs, strict=True) if way]
     return torch.from_numpy(np.array(steps, np.float32).reshape(-1, len(design.columns)))
 
 
@@ -43,6 +46,7 @@ class Constraints(NamedTuple):
 
     normals: Tensor
     offsets: Tensor
+    steps: Tensor  # each constraint's change of the design, on the scale of its normal
 
     @classmethod
     def of(cls, design: Design, mean: Tensor, axes: Tensor) -> Self:
@@ -51,8 +55,12 @@ class Constraints(NamedTuple):
         (default, prepay), (default_mean, prepay_mean) = steps @ axes, mean @ steps.T
         normals = torch.cat([torch.hstack([default, torch.zeros_like(prepay)]), torch.hstack([default, -prepay])])
         offsets = torch.cat([default_mean, default_mean - prepay_mean])
-        length = normals.norm(dim=1)
-        return cls(normals / length[:, None], offsets / length)
+        length = normals.norm(dim=1, keepdim=True)
+        return cls(normals / length, offsets / length[:, 0], steps.repeat(2, 1) / length)
+
+    def beside(self, hidden: Tensor) -> Self:
+        """With room for the most that these hidden units can take away."""
+        return self._replace(offsets=self.offsets - (hidden @ self.steps.T).abs().sum(0))
 
     def slack(self, point: Tensor) -> Tensor:
         """How far inside each constraint the point is."""

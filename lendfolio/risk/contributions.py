@@ -1,7 +1,7 @@
 """What each column of a loan adds to the log of its lifetime PD, against the reference loan's.
 
-Column j's own effect is what log PD would lose if that column alone took the reference's value, with the ratios and
-cluster posteriors that follow from it:
+Column j's own effect is what log PD would lose if that column alone took the reference's value, with the ratios,
+cliffs and cluster posteriors that follow from it:
 
     e_j = log PD(x) − log PD(x with x_j from the reference).
 
@@ -46,14 +46,14 @@ def contributions(
     terms, issued, cohort = design.baseline.cohorts(loans)
     terms, issued, usual_term = terms[cohort], issued[cohort], reference[TERM]
     other = np.flatnonzero(terms != usual_term)
-    on_usual_term, term_rows = matrix[:, other], encoder.rows.get(TERM, [])
+    on_usual_term, term_rows = both[:, other], encoder.rows.get(TERM, [])
     on_usual_term[term_rows] = typical_matrix[term_rows]
     months, month_of_loan = np.unique(issued, return_inverse=True)
     # One pass serves the loans, those of them that need the reference's term, and the reference in each month.
     response = Response.of(
         members,
         design.baseline,
-        np.hstack([matrix, on_usual_term, typical_matrix.repeat(len(months), axis=1)]),
+        np.hstack([matrix, design.completed(on_usual_term), typical_matrix.repeat(len(months), axis=1)]),
         terms=np.append(terms, np.full(len(other) + len(months), usual_term)),
         issued=np.concatenate([issued, issued[other], months]),
     )
@@ -94,4 +94,9 @@ def _changes(
             for row in clustered:
                 slopes[row] = moved[row]
             moved |= dict(zip(posterior_rows, clusters.posteriors(slopes), strict=True))
+        if (touched := np.flatnonzero(np.isin(design.cliffs.rows, list(moved)).any(axis=1))).size:
+            encoded = matrix[: len(encoder.columns)].copy()
+            for row in moved.keys() & set(design.cliffs.rows.flat):
+                encoded[row] = moved[row]
+            moved |= dict(zip(len(encoded) + touched, design.cliffs[touched].indicators(encoded), strict=True))
         yield column, list(moved), np.stack([values - matrix[row] for row, values in moved.items()])

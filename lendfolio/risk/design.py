@@ -1,6 +1,6 @@
 """Everything that an expert sees of a loan."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import torch
 
 from lendfolio.loans.lifetimes import Lifetimes
 from lendfolio.risk.baseline import BaselineHazard
+from lendfolio.risk.cliffs import Cliffs
 from lendfolio.risk.clusters import Clusters
 from lendfolio.risk.encoder import Column, Encoder
 from lendfolio.risk.experts import Experts, as_lifetimes, single_threaded, survival
@@ -20,10 +21,12 @@ class Design:
     encoder: Encoder
     clusters: Clusters
     baseline: BaselineHazard
+    cliffs: Cliffs = field(default_factory=Cliffs)
 
     @cached_property
     def columns(self) -> list[Column]:
-        return [*self.encoder.columns, *[Column("", "cluster")] * len(self.clusters), Column("", "constant")]
+        cliffs, clusters = [Column("", "cliff")] * len(self.cliffs), [Column("", "cluster")] * len(self.clusters)
+        return [*self.encoder.columns, *cliffs, *clusters, Column("", "constant")]
 
     @cached_property
     def gate_clusters(self) -> Clusters:
@@ -40,13 +43,13 @@ class Design:
         return Clusters([clusters.slopes[place] for place in free], clusters.weights, clusters.means[:, free], factors)
 
     def matrix(self, loans: pl.DataFrame) -> np.ndarray:
-        """Columns × loans: the encoded features, the cluster posteriors and a constant."""
+        """Columns × loans: the encoded features, the cliffs, the cluster posteriors and a constant."""
         return self.completed(self.encoder.transform(self.encoder.table(loans)))
 
     def completed(self, encoded: np.ndarray) -> np.ndarray:
         """`matrix`, from features that are already encoded."""
         constant = np.ones((1, encoded.shape[1]), np.float32)
-        return np.vstack([encoded, self.gate_clusters.posteriors(encoded), constant])
+        return np.vstack([encoded, self.cliffs.indicators(encoded), self.gate_clusters.posteriors(encoded), constant])
 
     def lifetimes(self, loans: pl.DataFrame, members: list[Experts], member: np.ndarray | None = None) -> Lifetimes:
         """The mean of the members' answers, or for each loan the answer of the `member` named for it."""
@@ -65,10 +68,10 @@ class Design:
             return as_lifetimes(running, terms[of_loan])
 
     def state(self) -> dict[str, Any]:
-        return {"encoder": self.encoder.state(), "clusters": self.clusters.state(), "baseline": asdict(self.baseline)}
+        parts = {"encoder": self.encoder.state(), "clusters": self.clusters.state()}
+        return parts | {"baseline": asdict(self.baseline), "cliffs": asdict(self.cliffs)}
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
-        return cls(
-            Encoder.restore(state["encoder"]), Clusters(**state["clusters"]), BaselineHazard(**state["baseline"])
-        )
+        encoder, clusters = Encoder.restore(state["encoder"]), Clusters(**state["clusters"])
+        return cls(encoder, clusters, BaselineHazard(**state["baseline"]), Cliffs(**state["cliffs"]))

@@ -17,11 +17,12 @@ QUANTILES = 64
 BENDS = (-1.0, 0.0, 1.0)  # in standard deviations
 MIN_LOANS_IN_LEVEL = 10
 MAX_LEVELS = 64
+MANY_LEVELS = 20  # a category with more, such as the state, has many chances to fit noise
 
 
 class Column(NamedTuple):
     feature: str
-    kind: Literal["slope", "bend", "missing", "level", "cluster", "constant"]
+    kind: Literal["slope", "bend", "missing", "level", "cliff", "cluster", "constant"]
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ DERIVED = {
         Feature("share of accounts still open", "share"),
         pl.col("open_accounts") / pl.col("total_accounts").clip(lower_bound=1),
     ),
+    # People ask for round sums, so an odd one is often the most that the lender would allow.
+    "odd_amount": (Feature("amount is not a round sum"), (pl.col("requested_amount") % 100 != 0).cast(pl.Float64)),
     "sub_grade_rank": (
         Feature("sub-grade"),
         pl.col("sub_grade").replace_strict(_SUB_GRADES, default=None, return_dtype=pl.Float64),

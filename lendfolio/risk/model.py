@@ -4,7 +4,8 @@ import logging
 import zlib
 from collections.abc import Callable, Collection
 from functools import partial
-from typing import Any, Self
+from itertools import count
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -29,14 +30,22 @@ from lendfolio.risk.prior import Choice
 from lendfolio.risk.reasons import reasons
 from lendfolio.risk.reference import reference_loan
 from lendfolio.risk.sample import corrected
-from lendfolio.risk.search import search
+from lendfolio.risk.search import search, with_cliffs
 from lendfolio.risk.support import Support
 from lendfolio.risk.training_set import TrainingSet
+from lendfolio.settings.model import Device, ModelSettings
 
 log = logging.getLogger(__name__)
 
 BLOCK = 8192
 MEMBER_LOANS = 250_000  # far more than a few hundred weights need
+
+
+class Share(NamedTuple):
+    """What one member of the ensemble starts from."""
+
+    loans: pl.DataFrame
+    seed: int
 
 
 class DefaultModel(ClassifierMixin, BaseEstimator):
@@ -58,6 +67,8 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
         exclude_features: tuple[str, ...] = (),
         seed: int = 0,
         confirmed_features: tuple[str, ...] = (),
+        hidden_units: int | None = None,
+        device: Device = "cpu",
     ) -> None:
         self.clusters = clusters
         self.experts = experts
@@ -66,6 +77,8 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
         self.exclude_features = exclude_features
         self.seed = seed
         self.confirmed_features = confirmed_features
+        self.hidden_units = hidden_units
+        self.device = device
 
     def fit(self, loans: Any, y: Any = None, in_listings: Collection[str] | None = None) -> Self:
         """Learn from closed and running loans. Their outcomes are in the table, so `y` may only repeat them."""
@@ -78,14 +91,16 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
 
     def fit_ensemble(self, book: pl.DataFrame, encoder: Encoder, clusters: Clusters, mapper: Mapper = map) -> Self:
         """The last step of `fit`, for a caller that has kept the earlier ones."""
-        self.design_ = Design(encoder, clusters, BaselineHazard.of(book))
+        settings = ModelSettings(**self.get_params())
+        self.design_ = with_cliffs(book, Design(encoder, clusters, BaselineHazard.of(book)), settings)
         self.support_ = Support.of(book, encoder.required, self.exclude_features)
-        choice, self.validation_ = search(book, self.design_, self.experts, self.penalty, mapper)
+        choice, self.validation_ = search(book, self.design_, settings, mapper)
         # In a large book the members share the other folds out: together they still learn from every loan.
         reach, fold = np.clip(MEMBER_LOANS * self.folds // book.height, 1, self.folds - 1), self.fold_of(book)
-        shares = (book.filter((fold - index - 1) % self.folds < reach) for index in range(self.folds))
+        loans = (book.filter((fold - index - 1) % self.folds < reach) for index in range(self.folds))
+        shares = map(Share, loans, count(self.seed))
         self.members_ = []
-        for member in mapper(partial(_fit_member, self.design_, choice), shares):
+        for member in mapper(partial(_fit_member, self.design_, choice, self.device), shares):
             self.members_.append(member)
             if book.height > MEMBER_LOANS:
                 log.info(f"Fitted member {len(self.members_)} of {self.folds}.")
@@ -154,13 +169,12 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
         return Contributions(*(pl.concat(parts) for parts in zip(*blocks, strict=True)))
 
     def state(self) -> dict[str, Any]:
-        features, time = (torch.stack(weights).numpy() for weights in zip(*self.members_, strict=True))
+        weights = {name: np.stack([member.get_buffer(name) for member in self.members_]) for name in Experts.WEIGHTS}
         return {
             "settings": self.get_params(),
             "design": self.design_.state(),
             "support": self.support_.state(),
-            "features": features,
-            "time": time,
+            **weights,
             "reference_loan": self.reference_loan_,
         }
 
@@ -168,10 +182,10 @@ class DefaultModel(ClassifierMixin, BaseEstimator):
     def restore(cls, state: dict[str, Any]) -> Self:
         model = cls(**state["settings"])
         model.design_, model.support_ = Design.restore(state["design"]), Support(**state["support"])
-        weights = zip(torch.tensor(state["features"]), torch.tensor(state["time"]), strict=True)
+        weights = zip(*(torch.tensor(state[name]) for name in Experts.WEIGHTS), strict=True)
         model.members_, model.reference_loan_ = [Experts(*member) for member in weights], state["reference_loan"]
         return model
 
 
-def _fit_member(design: Design, choice: Choice, loans: pl.DataFrame) -> Experts:
-    return fit_experts(TrainingSet.of(loans, design), choice)
+def _fit_member(design: Design, choice: Choice, device: Device, share: Share) -> Experts:
+    return fit_experts(TrainingSet.of(share.loans, design, device), choice, share.seed)

@@ -1,5 +1,6 @@
 """Choosing the expert count and the penalty on later loans than the candidates learned from."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,26 +9,32 @@ import polars as pl
 from lendfolio.parallel import Mapper
 from lendfolio.risk import metrics
 from lendfolio.risk.card import Trial, Validation
+from lendfolio.risk.cliffs import find_cliffs
 from lendfolio.risk.design import Design
 from lendfolio.risk.fitting import fit_experts
 from lendfolio.risk.holdout import split_by_time
 from lendfolio.risk.prior import Choice
 from lendfolio.risk.training_set import TrainingSet
+from lendfolio.settings.model import ModelSettings
 
-SEARCH_LOANS = 80_000
+SEARCH_LOANS, CLIFF_LOANS = 80_000, 400_000
 EXPERTS, PENALTIES = (1, 2, 3), (0.25, 1.0, 4.0)
+ASSURANCE = 3  # standard errors: four settings challenge the usual one, and each change of it jolts the scores
+HIDDEN_UNITS, DEFAULTS_FOR_UNITS = 4, 5_000  # more units take longer, and have predicted no better
 
 
 def search(
-    book: pl.DataFrame, design: Design, experts: int | None, penalty: float | None, mapper: Mapper = map
+    book: pl.DataFrame, design: Design, settings: ModelSettings, mapper: Mapper = map
 ) -> tuple[Choice, Validation]:
     """The choice, and its figures on the later loans.
 
     Each setting is varied alone, and leaves its usual value only for a gain beyond sampling error.
     """
     earlier, later = split_by_time(book.gather_every(-(-book.height // SEARCH_LOANS)))
-    judge = partial(_judge, TrainingSet.of(earlier, design), later)
-    usual = Choice(experts or Choice().experts, penalty or Choice().penalty)
+    judge = partial(_judge, TrainingSet.of(earlier, design, settings.device), later)
+    experts, penalty = settings.experts, settings.penalty
+    units = capacity(book, settings)
+    usual = Choice(experts or Choice().experts, penalty or Choice().penalty, units)
     by_count = [usual._replace(experts=count) for count in ([experts] if experts else EXPERTS)]
     by_penalty = [usual._replace(penalty=value) for value in ([penalty] if penalty else PENALTIES)]
     candidates = list(dict.fromkeys([usual, *by_count, *by_penalty]))
@@ -35,9 +42,9 @@ def search(
 
     def assured_gain(choice: Choice) -> float:
         gain = (judged[usual]["loss"] - judged[choice]["loss"]).to_numpy()
-        return float(gain.sum() - 2 * np.sqrt(gain.size) * gain.std())
+        return float(gain.sum() - ASSURANCE * np.sqrt(gain.size) * gain.std())
 
-    choice = Choice(max(by_count, key=assured_gain).experts, max(by_penalty, key=assured_gain).penalty)
+    choice = Choice(max(by_count, key=assured_gain).experts, max(by_penalty, key=assured_gain).penalty, units)
     if choice not in judged:
         judged[choice] = judge(choice)
     tried = [
@@ -45,6 +52,25 @@ def search(
         for each, result in judged.items()
     ]
     return choice, _validation(later.hstack(judged[choice]), choice, tried)
+
+
+def with_cliffs(book: pl.DataFrame, design: Design, settings: ModelSettings) -> Design:
+    """They are sought in what a plain model gets wrong, and only in a book that is given hidden units too."""
+    if not capacity(book, settings):
+        return design
+    sample = book.gather_every(-(-book.height // CLIFF_LOANS))
+    plain = TrainingSet.of(sample.gather_every(-(-sample.height // SEARCH_LOANS)), design, settings.device)
+    lifetimes = design.lifetimes(sample, [fit_experts(plain, Choice(experts=1))])
+    encoded = design.encoder.transform(design.encoder.table(sample))
+    outcomes = sample["default_chance"].to_numpy(), metrics.expected_by_now(sample, lifetimes)
+    return replace(design, cliffs=find_cliffs(design.encoder, encoded, *outcomes))
+
+
+def capacity(book: pl.DataFrame, settings: ModelSettings) -> int:
+    """Hidden units: unless they are set, by the defaults that there are to learn interactions from."""
+    if settings.hidden_units is not None:
+        return settings.hidden_units
+    return HIDDEN_UNITS if book["default_chance"].sum() >= DEFAULTS_FOR_UNITS else 0
 
 
 def _judge(data: TrainingSet, later: pl.DataFrame, choice: Choice) -> pl.DataFrame:
@@ -64,6 +90,7 @@ def _validation(later: pl.DataFrame, choice: Choice, tried: list[Trial]) -> Vali
     return {
         "experts": choice.experts,
         "penalty": choice.penalty,
+        "hidden_units": choice.units,
         "tried": tried,
         "from": str(later["issue_date"].min()),
         "loans": later.height,

@@ -9,13 +9,15 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from lendfolio.errors import SettingsError
 from lendfolio.loans.timeline import MONTHS_SEEN, month
 from lendfolio.parallel import slices, threaded
 from lendfolio.risk.design import Design
 from lendfolio.risk.experts import Evidence, single_threaded
+from lendfolio.settings.model import Device
 
 CHUNK = 16_384
-VINTAGE_HALF_LIFE = 24  # months: lending standards change, so older loans count for less
+VINTAGE_HALF_LIFE = 18  # months: lending standards change, so older loans count for less
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,9 @@ class TrainingSet:
     chunks: list[Evidence]
 
     @classmethod
-    def of(cls, book: pl.DataFrame, design: Design) -> Self:
-        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    def of(cls, book: pl.DataFrame, design: Design, device: Device = "cpu") -> Self:
+        if device == "cuda" and not torch.cuda.is_available():
+            raise SettingsError("model.device is cuda, but torch finds no GPU on this machine. Set it to cpu.")
         terms, issued, cohort = design.baseline.cohorts(book)
         columns = book.select(
             "default_chance",

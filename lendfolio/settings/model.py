@@ -1,6 +1,10 @@
+from typing import Literal
+
 from pydantic import Field
 
 from lendfolio.checked import Settings
+
+Device = Literal["cpu", "cuda"]
 
 
 class ModelSettings(Settings):
@@ -13,3 +17,5 @@ class ModelSettings(Settings):
     exclude_features: tuple[str, ...] = ()
     confirmed_features: tuple[str, ...] = ()
     seed: int = Field(default=0, ge=0, lt=2**32)
+    hidden_units: int | None = Field(default=None, ge=0, le=64, multiple_of=2)
+    device: Device = "cpu"

@@ -23,16 +23,20 @@ def _from_format_1(state: Content) -> Content:
     # Its calendar moved by the quarter throughout, with a spread of 0.25 that was not estimated.
     calendar = {"drift": 0.25 / 3**0.5, "noise": 0.0, "recent_months": 0, "memory": 0.95}
     design["baseline"] = calendar | design.pop("clock")
+    design["cliffs"] = {}
     design["encoder"] |= {"directions": {}, "least_income": 0.0}  # as it was fitted
     _learn_claimed_verifiable(state["model"])
     _find_reference_loan(state["model"], state["reference"])
+    members, *_, columns = state["model"]["features"].shape  # its experts were linear, and nothing faded
+    state["model"] |= {"hidden": np.zeros((members, 0, columns), "f"), "fading": np.zeros((members, 2), "f")}
     # Only the card counted the defaults. Without one, assume the fewest that training took.
     state["model"]["support"]["defaults"] = state["card"].get("statuses", {}).get("defaulted", 10)
     if card := state["card"]:
-        card["correction"] = None
+        card["correction"], card["validation"]["hidden_units"] = None, 0
         card["effects"] = [effect | {"measure": "hazard"} for effect in card["effects"]]
         if "settings" in card:
-            card["settings"]["model"]["confirmed_features"] = []
+            card["settings"]["model"] |= {"confirmed_features": [], "hidden_units": None, "device": "cpu"}
+            card["settings"]["history"]["fee_free_payoff_months"] = 0
     return state
 
 

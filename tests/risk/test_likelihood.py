@@ -10,7 +10,7 @@ import torch
 
 from lendfolio.loans import observe
 from lendfolio.risk import training_set
-from lendfolio.risk.experts import DEFAULT, GATE, PREPAY, Experts, baselines, log_likelihood, single_threaded
+from lendfolio.risk.experts import DEFAULT, GATE, PREPAY, ROUNDING, Experts, by_cell, log_likelihood, single_threaded
 from lendfolio.risk.fitting import _objective
 from lendfolio.risk.prior import Choice, Prior
 from lendfolio.risk.training_set import TrainingSet
@@ -69,7 +69,10 @@ def histories(market):
 def member(fitted):
     """Fitted weights, shaken so that the experts differ and every column and curve matters."""
     generator = torch.Generator().manual_seed(0)
-    return Experts(*(part + 0.1 * torch.randn(part.shape, generator=generator) for part in fitted.model.members_[0]))
+    first = fitted.model.members_[0]
+    parts = first.features, torch.zeros(4, first.features.shape[-1]), first.time
+    shaken = (part + 0.1 * torch.randn(part.shape, generator=generator) for part in parts)
+    return Experts(*shaken, fading=torch.tensor([0.02, 0.05]))
 
 
 def loan_months(loan):
@@ -87,7 +90,8 @@ def loan_months(loan):
 
 
 def plain_log_likelihood(loan, inputs, baseline, member):
-    features, time = member.features.double().numpy(), member.time.double().numpy()
+    features, hidden, time, fading = (member.get_buffer(name).double().numpy() for name in Experts.WEIGHTS)
+    interactions = [sum((-1) ** j * math.hypot(ROUNDING, unit @ inputs) for j, unit in enumerate(hidden)), 0]
     term = loan["term_months"]
     curves = baseline.curves(np.array([term]), np.array([month_count(loan["issue_date"])]))[:, 0]
     odds = [math.exp(gate @ inputs) for gate in features[GATE]]
@@ -96,7 +100,8 @@ def plain_log_likelihood(loan, inputs, baseline, member):
         chance = expert_odds / sum(odds)
         for age, default, prepay in loan_months(loan):
             default_hazard, prepay_hazard = (
-                math.exp(features[risk, expert] @ inputs + time[risk, expert] @ curves[:, age - 1])
+                math.exp(time[risk, expert] @ curves[:, age - 1])
+                * (1 + math.expm1(features[risk, expert] @ inputs + interactions[risk]) * math.exp(-fading[risk] * age))
                 for risk in (DEFAULT, PREPAY)
             )
             # An event falls halfway through its month. Defaults come first, and nothing is prepaid in the last month.
@@ -113,9 +118,8 @@ def plain_and_fast(book, design, member):
     loans = zip(book.iter_rows(named=True), inputs, strict=True)
     plain = [plain_log_likelihood(loan, row, design.baseline, member) for loan, row in loans]
     data = TrainingSet.of(book, design)
-    member = Experts(*(part.to(data.curves.device) for part in member))
-    baseline = baselines(member, data.curves)
-    fast = [log_likelihood(member.features, baseline, chunk) * (chunk.weight > 0) for chunk in data.chunks]
+    cells = by_cell(member.baselines(data.curves))
+    fast = [log_likelihood(member(chunk.design.float()), cells, chunk) * (chunk.weight > 0) for chunk in data.chunks]
     return plain, torch.cat(fast).tolist()
 
 
@@ -135,16 +139,16 @@ def test_a_book_in_several_chunks_has_the_likelihood_of_its_loan_months(market, 
     assert fast == pytest.approx(plain, rel=1e-5, abs=1e-5)
 
 
-@pytest.mark.parametrize("experts", [1, 3])
-def test_the_gradient_matches_central_differences(market, fitted, monkeypatch, experts):
+@pytest.mark.parametrize("choice", [Choice(experts=1), Choice(experts=3, units=2)])
+def test_the_gradient_matches_central_differences(market, fitted, monkeypatch, choice):
     monkeypatch.setattr(training_set, "CHUNK", 300)
     data = TrainingSet.of(observe(market.book()).gather_every(10), fitted.model.design_)
     assert len(data.chunks) > 1
-    prior, rng = Prior(data, Choice(experts)), np.random.default_rng(0)
+    prior, rng = Prior(data, choice), np.random.default_rng(0)
     point = rng.normal(size=len(prior.steps))
 
     # Directions within each part of the weights, so that an error in a small part cannot hide behind a large one.
-    sizes = [block.step.numel() for block in prior.blocks.values()]
+    sizes = [block.step.numel() for block in prior.blocks.values() if block.step.numel()]
     part = np.repeat(np.arange(len(sizes)), sizes)
     directions = np.array(
         [rng.normal(size=len(point)) * (part == each) for each in range(len(sizes)) for _ in range(6)]

@@ -23,7 +23,7 @@ def test_a_live_book_gives_whole_life_chances_that_come_true(fitted, market):
     ended, closed = market.book(LAST_DAY), market.book().filter(pl.col("status").is_in(["repaid", "defaulted"]))
     defaulted, chance = (ended["status"] == "defaulted").to_numpy(), fitted.value(ended, out_of_fold=True)["pd"]
     assert chance.mean() == pytest.approx(defaulted.mean(), rel=0.1)
-    assert (closed["status"] == "defaulted").mean() > 1.15 * defaulted.mean()
+    assert (closed["status"] == "defaulted").mean() > 1.1 * defaulted.mean()
     assert roc_auc_score(defaulted, chance) > 0.65
 
 

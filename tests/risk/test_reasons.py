@@ -10,9 +10,10 @@ import pytest
 
 from lendfolio import Bundle
 from lendfolio.reading import read_loans
-from lendfolio.risk import inputs
+from lendfolio.risk import cliffs, inputs
 from lendfolio.risk.contributions import Contributions
 from lendfolio.risk.reasons import reasons
+from lendfolio.simulator import Marketplace
 
 REASON = re.compile(r"(.+?): (.+) \((raises|lowers) risk\)")
 ROUNDING = 2e-4  # in log PD, which is summed in single precision
@@ -21,6 +22,17 @@ ROUNDING = 2e-4  # in log PD, which is summed in single precision
 @pytest.fixture(scope="module")
 def simulated(fitted, market):
     return fitted, market.open_listings()
+
+
+@pytest.fixture(scope="module")
+def flexible(quick):
+    """With hidden units and cliffs."""
+    market = Marketplace(loans=40_000, listings=200, months=60, investors=0)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cliffs, "PROOF", 8)
+        bundle = Bundle.fit(market.book(), model=quick.model_copy(update={"hidden_units": 4}))
+    assert np.count_nonzero(bundle.model.design_.cliffs.directions) > 2
+    return bundle, market.open_listings()
 
 
 @pytest.fixture(scope="module")
@@ -40,13 +52,13 @@ def released(tmp_path_factory):
     return Bundle.load(folder / "work/models/champion/bundle"), listings
 
 
-@pytest.fixture(params=["simulated", "real"])
+@pytest.fixture(params=["simulated", "flexible", "real"])
 def constrained(request):
     bundle, listings = request.getfixturevalue(request.param)
     return bundle.model, listings.head(100)
 
 
-@pytest.fixture(params=["simulated", "real", "released"])
+@pytest.fixture(params=["simulated", "flexible", "real", "released"])
 def explained(request):
     """The listings, and copies of some with each column blank in turn."""
     bundle, listings = request.getfixturevalue(request.param)
@@ -99,6 +111,12 @@ def test_giving_a_column_the_references_value_undoes_what_its_reason_says(explai
 def test_the_reference_loan_has_no_reasons(explained):
     model, loans = explained
     assert model.explain(changed(loans.head(1), model.reference_loan_))["reasons"].to_list() == [""]
+
+
+def test_a_flexible_model_is_stored_whole(flexible, tmp_path):
+    bundle, listings = flexible
+    bundle.save(tmp_path)
+    assert Bundle.load(tmp_path).score(listings).equals(bundle.score(listings))
 
 
 def test_no_listings_have_no_reasons(simulated):
