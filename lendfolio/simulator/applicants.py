@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from lendfolio.loans import Contract
+from lendfolio.simulator.households import HOUSEHOLDS, with_households
 
 # Purpose: share of applicants, and effect on the log default hazard.
 PURPOSES = {
@@ -18,12 +19,10 @@ PURPOSES = {
 }
 STATES = {"CA": 0.22, "NY": 0.14, "TX": 0.14, "FL": 0.12, "IL": 0.08, "NJ": 0.08, "PA": 0.08, "OH": 0.07, "GA": 0.07}
 SUB_GRADES = [f"{grade}{step}" for grade in "ABCDEFG" for step in range(1, 6)]
-# Three kinds of household (starting out, stretched, established), as shifts in wealth, seniority and strain.
-HOUSEHOLDS = np.array([[-0.6, -0.9, -0.1], [0.0, 0.2, 0.8], [0.7, 0.6, -0.8]])
 
 
 def draw_applicants(count: int, rng: np.random.Generator) -> pl.DataFrame:
-    """The features, with the truth beside them: `_risk`, its unobservable part `_hidden`, and `_haste` to prepay."""
+    """The features, with the truth beside them: `_risk`, its unobservable part `_hidden`, `_haste` to prepay."""
 
     def noise(scale: float = 1) -> np.ndarray:
         return scale * rng.standard_normal(count)
@@ -31,7 +30,9 @@ def draw_applicants(count: int, rng: np.random.Generator) -> pl.DataFrame:
     def pick(values: list[str], index: np.ndarray) -> pl.Series:
         return pl.Series(values).gather(index)
 
-    wealth, seniority, strain = HOUSEHOLDS[rng.choice(3, count, p=[0.3, 0.4, 0.3])].T + [noise(0.7) for _ in range(3)]
+    kind = rng.choice(len(HOUSEHOLDS), count, p=[household.share for household in HOUSEHOLDS.values()])
+    shifts = np.array([household.shifts for household in HOUSEHOLDS.values()])
+    wealth, seniority, strain = shifts[kind].T + [noise(0.7) for _ in range(3)]
     income = np.round(np.exp(11 + 0.45 * wealth + noise(0.25)), -2)
     amount = np.clip(np.round(income * np.exp(-1.8 + noise(0.55)) / 25) * 25, 1000, 35000)
     term = np.where(rng.random(count) < 0.05 + amount / 55000, 60, 36)
@@ -57,7 +58,7 @@ def draw_applicants(count: int, rng: np.random.Generator) -> pl.DataFrame:
     hidden, underwriter = noise(0.5), noise(0.2)
     step = np.clip(np.round(9.5 + 11 * (priced + 0.3 * overlooked + underwriter) + noise(1.5)), 0, 34).astype(int)
     rate = (0.06 + 0.0062 * step).round(4)
-    return pl.DataFrame(
+    applicants = pl.DataFrame(
         {
             "amount": amount,
             "requested_amount": amount,
@@ -90,3 +91,4 @@ def draw_applicants(count: int, rng: np.random.Generator) -> pl.DataFrame:
             "_haste": 0.005 * (score - 710) - 0.6 * (utilisation - 0.5) + 2 * (rate - 0.12) + noise(0.3),
         }
     )
+    return with_households(applicants, pl.Series(kind))

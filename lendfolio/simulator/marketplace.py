@@ -123,12 +123,13 @@ class Marketplace:
         issued = issued.astype(int)
         term, risk, haste = (applicants[name].to_numpy() for name in ("term_months", "_risk", "_haste"))
         risk, haste = np.exp(risk), np.exp(haste)
+        riskiest = applicants["_riskiest_age"].to_numpy()
 
         # Each event comes when its cumulative hazard passes the loan's own threshold.
         slack = rng.exponential(size=(3, count))
         ages = np.full((3, count), NEVER)
         for age in range(1, term.max() + 1):
-            default = 0.0044 * risk * (age / 14) * np.exp(1 - age / 14) ** 0.8
+            default = 0.0044 * risk * (age / riskiest) * np.exp(1 - age / riskiest) ** 0.8
             if self.shock:
                 hit = issued + (0 if self.shock.new_loans_only else age) >= month_of(self.shock.start)
                 default = np.where(hit, default * self.shock.factor, default)
