@@ -239,6 +239,7 @@ def test_a_model_of_format_1_takes_prospers_claim_for_what_it_knew_as_verified(m
     bundle.save(tmp_path)
     state = retrieve(tmp_path, BUNDLE)
     _learn_claimed_verifiable(state["model"])
+    state["model"]["hidden"] = state["model"]["features"][:, 0, :0]  # no units, as the whole step gives it
     store(state, tmp_path, BUNDLE)
     before = bundle.score(spelt(market.open_listings(), "verified"))
     for word in ("verified", "claimed_verifiable"):
