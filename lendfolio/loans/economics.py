@@ -12,6 +12,8 @@ from lendfolio.loans.schema import OUTCOMES, TERMS
 from lendfolio.loans.timeline import DEFAULTED, LAST_PAID_MONTH, RECOVERY_DELAY, REPAID, month
 
 LARGEST_GAP = 0.25  # between what a dollar paid and its schedule, so that one mistyped total moves nothing
+# For each dollar lent, what some twenty closed loans would add up to. Fewer give their gaps only part of their weight.
+LEAST_DUE, LEAST_INTEREST = 8.0, 0.1
 RECOVERY_PACES = (3, 6, 12, 18, 24, 36)  # months
 PACES_SEEN = 2  # a curve is tried only if the oldest defaults have followed it this many times its pace
 CLEAR_GAIN = 4  # the likelihood-ratio statistic for which a curve replaces recoveries that come at once
@@ -89,16 +91,15 @@ def _recoveries(settled: pl.DataFrame) -> tuple[float, float]:
 
 def _missed_share(defaulted: pl.DataFrame) -> float:
     due = Contract.of(defaulted).paid_by(defaulted["months_paid"].to_numpy())
-    return _gap(defaulted, due, due)
+    return _shortfall(defaulted, due) / max(float(due.sum()), LEAST_DUE)
 
 
 def _interest_spared(prepaid: pl.DataFrame) -> float:
     contract, owed = Contract.of(prepaid), _owed(prepaid)
     due = contract.paid_by(prepaid["months_paid"].to_numpy()) + owed
-    return _gap(prepaid, due, owed * contract.rate / 12)
+    return _shortfall(prepaid, due) / max(float(owed @ contract.rate) / 12, LEAST_INTEREST)
 
 
-def _gap(closed: pl.DataFrame, due: Floats, unit: Floats) -> float:
-    """How far the loans' payments fell short of `due`, in that `unit`."""
-    short = np.clip(due - (closed["paid"] / closed["amount"]).to_numpy(), -LARGEST_GAP, LARGEST_GAP)
-    return float(short.sum() / unit.sum()) if unit.sum() > 0 else 0.0
+def _shortfall(closed: pl.DataFrame, due: Floats) -> float:
+    """How far the payments of a dollar in each loan fell short of `due`."""
+    return float(np.clip(due - (closed["paid"] / closed["amount"]).to_numpy(), -LARGEST_GAP, LARGEST_GAP).sum())

@@ -90,3 +90,10 @@ def test_one_mistyped_total_hardly_moves_the_gaps():
     first = book.select(DEFAULTED.arg_true().first()).item()
     mistyped = book.with_columns(book["paid"].clone().scatter(first, 1e7))
     assert Economics.of(mistyped, 0.01).missed_share == pytest.approx(0, abs=1e-3)
+
+
+def test_one_late_fee_on_a_books_only_payoff_is_not_expected_of_every_payoff():
+    book = observe(MARKET.book())
+    nearly_over = book.filter(REPAID, pl.col("months_paid") == pl.col("term_months") - 1).head(1)
+    with_fee = nearly_over.with_columns(paid=pl.col("paid") + 0.01 * pl.col("amount"))
+    assert Economics.of(with_fee, 0.01).interest_spared == pytest.approx(0, abs=0.15)
