@@ -3,16 +3,19 @@
 Smooth curves blur them, so each that a large book proves gets a column of its own in the design.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
+from lendfolio.parallel import slices, threaded
 from lendfolio.risk.encoder import MANY_LEVELS, Encoder
 from lendfolio.risk.inputs import BLANK_IS_NEVER
 
 CUTS = np.r_[0.03, np.arange(1, 12) / 12, 0.97]  # quantiles at which a number may be cut
 MOST_NUMBERS = 16
+BLOCK = 16_384  # loans at a time
 SHORTLIST, MOST_CLIFFS = 200, 24
 PROOF = 20  # the χ² that a cliff needs: chance gives it to about one candidate in 100,000
 RIDGE = 10  # in defaults: a corner with few of them proves nothing
@@ -43,10 +46,16 @@ def find_cliffs(encoder: Encoder, encoded: np.ndarray, defaulted: np.ndarray, ex
     surprise, variance = (each.astype(np.float32) for each in (defaulted - expected, expected * (1 - expected)))
     surprise -= variance * (surprise.sum() / variance.sum())  # a miss in the overall level is no cliff
     candidates = _shortlist(encoder, encoded, expected, surprise, variance)
-    columns = np.vstack([np.ones_like(encoded[:1]), encoded, candidates.indicators(encoded)])
-    score = (columns @ surprise).astype(float)
-    columns *= np.sqrt(variance)
-    information = (columns @ columns.T).astype(float) + RIDGE * np.eye(len(columns))
+
+    def sums(loans: slice) -> np.ndarray:
+        """The information, with the score as a last column."""
+        part = encoded[:, loans]
+        columns = np.vstack([np.ones_like(part[:1]), part, candidates.indicators(part)])
+        weighted = columns * np.sqrt(variance[loans])
+        return np.column_stack([weighted @ weighted.T, columns @ surprise[loans]])
+
+    total = _summed(sums, len(surprise))
+    score, information = total[:, -1], total[:, :-1] + RIDGE * np.eye(len(total))
 
     def account_for(column: int) -> None:
         """Sweep it out, so that the others are credited only with what it leaves."""
@@ -73,11 +82,15 @@ def _shortlist(
 ) -> Cliffs:
     """For each pair of rows, and each side of both, the most surprising corner that keeps to the known directions."""
     rows, cuts, ways = _steps(encoder, encoded, expected)
-    above = np.vstack([encoded[rows] > cuts[:, None], np.ones_like(encoded[:1])])
+
+    def sums(loans: slice) -> np.ndarray:
+        above = np.vstack([encoded[rows, loans] > cuts[:, None], np.ones_like(encoded[:1, loans])])
+        return np.stack([(above * weight[loans]) @ above.T for weight in (surprise, variance)])
+
     # Sums over the corners below a cut follow from those above it, which quarters the work.
     count = len(rows)
     either = np.block([[np.eye(count), np.zeros((count, 1))], [-np.eye(count), np.ones((count, 1))]])
-    excess, spread = (either @ ((above * weight) @ above.T) @ either.T for weight in (surprise, variance))
+    excess, spread = either @ _summed(sums, len(surprise)) @ either.T
 
     pairs = np.column_stack(np.triu_indices(2 * count))  # a condition paired with itself is a step in one feature
     sides, steps = np.where(pairs < count, 1, -1), pairs % count
@@ -88,6 +101,10 @@ def _shortlist(
     best = order[np.sort(np.unique(kinds, return_index=True)[1])[:SHORTLIST]]
     best = best[evidence[best] > 0]
     return Cliffs(rows[steps[best]], cuts[steps[best]], sides[best], np.sign(leans[best].sum(axis=1)))
+
+
+def _summed(sums: Callable[[slice], np.ndarray], loans: int) -> np.ndarray:
+    return np.sum(threaded(sums, slices(loans, BLOCK)), axis=0, dtype=float)
 
 
 def _steps(encoder: Encoder, encoded: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -18,6 +18,7 @@ from lendfolio.loans.lifetimes import Lifetimes
 from lendfolio.loans.timeline import as_book, as_table
 from lendfolio.parallel import Mapper, slices, threaded
 from lendfolio.risk.baseline import STEP, BaselineHazard
+from lendfolio.risk.capacity import with_cliffs
 from lendfolio.risk.clusters import Clusters
 from lendfolio.risk.contributions import Contributions, contributions
 from lendfolio.risk.design import Design
@@ -30,7 +31,7 @@ from lendfolio.risk.prior import Choice
 from lendfolio.risk.reasons import reasons
 from lendfolio.risk.reference import reference_loan
 from lendfolio.risk.sample import corrected
-from lendfolio.risk.search import search, with_cliffs
+from lendfolio.risk.search import search
 from lendfolio.risk.support import Support
 from lendfolio.risk.training_set import TrainingSet
 from lendfolio.settings.model import Device, ModelSettings

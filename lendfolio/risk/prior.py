@@ -53,15 +53,15 @@ GATE_EVIDENCE = 0.5  # as a share of the defaults behind an expert's own offsets
 class Freedom(NamedTuple):
     """How far a book may shape the model. A small one cannot see how the fragile borrowers drop out over the years."""
 
-    bend: float  # the spread of a curve's bends
-    gap: float  # in log default hazard from the safest expert to the riskiest, with the spread of each one's level
-    level: float
-    rarity: float  # of the riskiest expert against the safest, in log odds, with the spread of each one's odds
-    odds: float
+    bend_spread: float
+    gap: float  # in log default hazard, from the safest expert to the riskiest
+    level_spread: float  # of each expert's own level
+    rarity: float  # the log odds against the riskiest expert, beside the safest
+    odds_spread: float
 
 
-GUIDED = Freedom(bend=0.03, gap=3.0, level=0.2, rarity=1.2, odds=0.15)
-FREE = Freedom(bend=0.08, gap=1.0, level=1.0, rarity=0.0, odds=0.5)
+GUIDED = Freedom(bend_spread=0.03, gap=3.0, level_spread=0.2, rarity=1.2, odds_spread=0.15)
+FREE = Freedom(bend_spread=0.08, gap=1.0, level_spread=1.0, rarity=0.0, odds_spread=0.5)
 
 
 class Choice(NamedTuple):
@@ -176,7 +176,7 @@ def _blocks(
         return Block.whitening(time_moments, evidence, spread)
 
     shared = {
-        Part.SHARED_FEATURES: on_features(SHARED_FEATURES | {"bend": choice.freedom.bend}, events, cut),
+        Part.SHARED_FEATURES: on_features(SHARED_FEATURES | {"bend": choice.freedom.bend_spread}, events, cut),
         Part.SHARED_TIME: on_time(SHARED_TIME, events, torch.from_numpy(design.baseline.shift_spreads)),
         Part.FADING: Block.whitening(torch.ones(1, 1), events * FADING_EVIDENCE, torch.tensor([FADING_SPREAD])),
         Part.HIDDEN: on_features(HIDDEN, events[DEFAULT].expand(1, choice.units) * HIDDEN_EVIDENCE, cut),
@@ -188,8 +188,8 @@ def _blocks(
     gate_events = own_events[DEFAULT, None] * GATE_EVIDENCE
     return shared | {
         Part.OWN_FEATURES: on_features(OWN_FEATURES, own_events, own_cut),
-        Part.OWN_TIME: on_time(OWN_TIME | {"level": choice.freedom.level}, own_events),
-        Part.GATE: on_features(GATE | {"constant": choice.freedom.odds}, gate_events, own_cut),
+        Part.OWN_TIME: on_time(OWN_TIME | {"level": choice.freedom.level_spread}, own_events),
+        Part.GATE: on_features(GATE | {"constant": choice.freedom.odds_spread}, gate_events, own_cut),
     }
 
 

@@ -1,6 +1,5 @@
 """Choosing the expert count and the penalty on later loans than the candidates learned from."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,8 +7,8 @@ import polars as pl
 
 from lendfolio.parallel import Mapper
 from lendfolio.risk import metrics
+from lendfolio.risk.capacity import hidden_units
 from lendfolio.risk.card import Trial, Validation
-from lendfolio.risk.cliffs import find_cliffs
 from lendfolio.risk.design import Design
 from lendfolio.risk.fitting import fit_experts
 from lendfolio.risk.holdout import split_by_time
@@ -17,10 +16,9 @@ from lendfolio.risk.prior import Choice
 from lendfolio.risk.training_set import TrainingSet
 from lendfolio.settings.model import ModelSettings
 
-SEARCH_LOANS, CLIFF_LOANS = 80_000, 400_000
+SEARCH_LOANS = 80_000
 EXPERTS, PENALTIES = (1, 2, 3), (0.25, 1.0, 4.0)
 ASSURANCE = 3  # standard errors: four settings challenge the usual one, and each change of it jolts the scores
-HIDDEN_UNITS, DEFAULTS_FOR_UNITS = 4, 5_000  # more units take longer, and have predicted no better
 
 
 def search(
@@ -32,8 +30,7 @@ def search(
     """
     earlier, later = split_by_time(book.gather_every(-(-book.height // SEARCH_LOANS)))
     judge = partial(_judge, TrainingSet.of(earlier, design, settings.device), later)
-    experts, penalty = settings.experts, settings.penalty
-    units = capacity(book, settings)
+    experts, penalty, units = settings.experts, settings.penalty, hidden_units(book, settings)
     usual = Choice(experts or Choice().experts, penalty or Choice().penalty, units)
     by_count = [usual._replace(experts=count) for count in ([experts] if experts else EXPERTS)]
     by_penalty = [usual._replace(penalty=value) for value in ([penalty] if penalty else PENALTIES)]
@@ -52,25 +49,6 @@ def search(
         for each, result in judged.items()
     ]
     return choice, _validation(later.hstack(judged[choice]), choice, tried)
-
-
-def with_cliffs(book: pl.DataFrame, design: Design, settings: ModelSettings) -> Design:
-    """They are sought in what a plain model gets wrong, and only in a book that is given hidden units too."""
-    if not capacity(book, settings):
-        return design
-    sample = book.gather_every(-(-book.height // CLIFF_LOANS))
-    plain = TrainingSet.of(sample.gather_every(-(-sample.height // SEARCH_LOANS)), design, settings.device)
-    lifetimes = design.lifetimes(sample, [fit_experts(plain, Choice(experts=1))])
-    encoded = design.encoder.transform(design.encoder.table(sample))
-    outcomes = sample["default_chance"].to_numpy(), metrics.expected_by_now(sample, lifetimes)
-    return replace(design, cliffs=find_cliffs(design.encoder, encoded, *outcomes))
-
-
-def capacity(book: pl.DataFrame, settings: ModelSettings) -> int:
-    """Hidden units: unless they are set, by the defaults that there are to learn interactions from."""
-    if settings.hidden_units is not None:
-        return settings.hidden_units
-    return HIDDEN_UNITS if book["default_chance"].sum() >= DEFAULTS_FOR_UNITS else 0
 
 
 def _judge(data: TrainingSet, later: pl.DataFrame, choice: Choice) -> pl.DataFrame:
