@@ -1,9 +1,12 @@
 """The flows. Each works in the workspace that holds the current folder."""
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 
 from prefect import flow, get_run_logger
@@ -100,11 +103,8 @@ def _working(options: dict[str, Any] | None = None) -> Iterator[Workspace]:
     this_run = _this_run()
     is_served = this_run.deployment_id is not None
     is_unattended = this_run.auto_scheduled or getattr(this_run.created_by, "type", "") == "AUTOMATION"
-    if is_served:  # then the process is this run's alone
-        collect_rarely()
-        show_progress(level=logging.DEBUG)
-        logging.getLogger("prefect.flow_runs").addFilter(is_news)
-        sys.path[:] = [entry for entry in sys.path if entry != "."]  # or a user's tasks.py would hide ours
+    if is_served:
+        _take_over_the_process()
     workspace = with_workers(open_workspace())
     addressing_of(workspace)  # remembered while the settings are sound
     workspace.request = request_for(workspace, options or {}, is_unattended)
@@ -112,6 +112,16 @@ def _working(options: dict[str, Any] | None = None) -> Iterator[Workspace]:
         if is_served:
             warm_up(graph.stale_stages(workspace))
         yield workspace
+
+
+def _take_over_the_process() -> None:
+    """Prefect starts one for each served run, so it is that run's alone."""
+    collect_rarely()
+    atexit.register(gc.freeze)  # or Python would collect the libraries' objects on its way out
+    show_progress(level=logging.DEBUG)
+    logging.getLogger("prefect.flow_runs").addFilter(is_news)
+    sys.path[:] = [entry for entry in sys.path if entry != "."]  # or a user's tasks.py would hide ours
+    sys.modules["__main__"] = ModuleType("__main__")  # or each stage's process would import Prefect's engine again
 
 
 def _this_run() -> FlowRun:

@@ -36,7 +36,7 @@ def prefect_api(workspace: Workspace, port: int | None = None) -> Iterator[Api]:
     """Point Prefect at the standing server, or at one that lives for this block. A `port` adds its UI and schedules."""
     with ExitStack() as stack:
         stack.enter_context(environment(_client_variables(workspace)))  # Prefect reads them when it is imported
-        if not (api := _standing_api(workspace)):
+        if not (api := standing_api(workspace)):
             api = Api(stack.enter_context(own_server(workspace.private / "prefect", port)), OWN_REMEDY, is_own=True)
         stack.enter_context(environment({"PREFECT_API_URL": api.url}))
 
@@ -77,7 +77,7 @@ def _client_variables(workspace: Workspace) -> dict[str, str]:
     return variables | {"no_proxy": "*" if direct == "*" else f"{HOST},{direct}"}
 
 
-def _standing_api(workspace: Workspace) -> Api | None:
+def standing_api(workspace: Workspace) -> Api | None:
     """The one that `lendfolio serve` uses if it is running here, or else the one that Prefect's settings name."""
     if workspace.is_served and (url := last_served(workspace)):
         return Api(url, "`lendfolio serve` uses it: see what that says, and run again.")

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Collection, Iterator
+from concurrent.futures import wait
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,7 +12,7 @@ import httpx
 from prefect import get_client, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
-from prefect.futures import PrefectFuture
+from prefect.futures import PrefectConcurrentFuture
 from prefect.runtime import flow_run
 from prefect.states import State
 
@@ -29,7 +30,7 @@ RETRY_DELAYS = [1.0, 5.0, 20.0]  # seconds
 
 def run_stages(workspace: Workspace, target: str | None = None, without: Collection[str] = ()) -> None:
     """Each stage starts when those that it depends on have finished. The first failure is raised."""
-    futures: dict[str, PrefectFuture[None]] = {}
+    futures: dict[str, PrefectConcurrentFuture[None]] = {}
     with graph.planned(workspace, target) as plan:
         run = _Run(workspace, plan)
         try:
@@ -39,11 +40,13 @@ def run_stages(workspace: Workspace, target: str | None = None, without: Collect
                     waited = [stage for stage in upstream if stage in futures and stage != "stamp"] or ["stamp"]
                     named: Any = _stage.with_options(name=name, task_run_name=name)
                     futures[name] = named.submit(run, name, wait_for=[futures[it] for it in waited if it in futures])
-            for future in futures.values():
-                future.wait()
+            # Polars handles Ctrl-C in a way that would not end one long wait.
+            while wait([future.wrapped_future for future in futures.values()], timeout=0.2).not_done:
+                pass
         finally:
             run.crew.stop()  # Prefect cancels a run, as Ctrl-C does, by interrupting this thread alone
     for future in futures.values():
+        future.wait()
         if future.state.is_final() and not future.state.is_completed():
             future.result()
 

@@ -86,7 +86,7 @@ def _child(
 ) -> None:
     gc.freeze()  # a collection in a fork would copy every page that it walks
     die_with_parent()
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the run ends it, so that Ctrl-C is not taken for a passing fault
     os.environ.update(variables)
     show_progress(QueueHandler(SimpleNamespace(put_nowait=parent.send)))
     try:
@@ -96,10 +96,10 @@ def _child(
         run_stage(name, Workspace(root, request, mapper))
         parent.send(None)
     except BaseException as error:  # a panic in a compiled library is no Exception
-        parent.send(_plain(error, name))
+        parent.send(plain_error(error, name))
 
 
-def _plain(error: BaseException, stage: str) -> Exception:
+def plain_error(error: BaseException, stage: str) -> Exception:
     """One that the parent can rebuild without the stage's libraries."""
     if isinstance(error, errors.LendfolioError):
         return next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)(str(error))

@@ -8,12 +8,14 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import sysconfig
 import time
 from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
 
+import psutil
 import pytest
 from filelock import FileLock
 
@@ -75,6 +77,13 @@ class Desk:
     def add_tape(self):
         """The book eight months after training, during which default hazards were doubled."""
         write_csv(as_lending_club(MARKET.book()), self.root / "data/raw/loans/december.csv")
+
+    def add_endless_stage(self):
+        """A user's own, named mine. What is returned waits for it to start, and gives its process."""
+        script = "import os, time; open('pid', 'w').write(str(os.getpid())); time.sleep(600)"
+        graph, stage = self.root / "dvc.yaml", json.dumps({"cmd": f'"{sys.executable}" -c "{script}"'})
+        graph.write_text(graph.read_text().replace("\nstages:", f"\nstages:\n  mine: {stage}"))
+        return lambda: psutil.Process(int(self.wait_for(lambda: (self.root / "pid").exists() and self.read("pid"))))
 
     def skip_search(self):
         self.set(model={"clusters": 2, "experts": 2, "penalty": 1, "folds": 2})

@@ -33,7 +33,6 @@ def test_dask_gives_the_same_results_though_a_worker_dies(desk, workers):
     parts = [f"part-{index}.csv" for index in range(2)]
     for index, name in enumerate(parts):
         (desk.root / name).write_bytes(b"".join([header, *rows[index::2]]))
-    desk.set(model={"clusters": 2, "experts": 2, "folds": 2})  # which leaves a short search
 
     def lendfolio(*arguments):
         """In this process, so that the commands share their imports and one Prefect server."""
@@ -42,7 +41,9 @@ def test_dask_gives_the_same_results_though_a_worker_dies(desk, workers):
         return done.stdout
 
     def results():
+        desk.set(model={"clusters": 2, "experts": 2, "penalty": None, "folds": 2})  # which leaves a short search
         lendfolio("stage", "train")
+        desk.skip_search()
         lendfolio("score", *parts, "-o", "scores.csv")
         backtest = lendfolio("backtest", "--from", "2023-01", "--retrain-every", "2", "--json")
         return desk.read("models/experts/manifest.json"), desk.read("scores.csv"), json.loads(backtest)["tables"]

@@ -50,37 +50,44 @@ def test_a_kill_in_any_stage_leaves_everything_whole(desk):
         while pending:
             kill_a_run()
     del desk.environment["PREFECT_API_URL"]
-    desk.run()
+    for torn in ("dvc.lock", "data/raw.dvc", ".dvc/tmp/rwlock"):  # as a kill could leave them
+        (desk.root / torn).write_bytes(desk.read(torn)[:9])
+    assert "train" not in desk.run()
     assert desk.facts["champion"]["version"] == 2
     assert states(desk) == {"COMPLETED", "CRASHED"}
     assert "RUNNING" not in states(desk, "task_run")
 
 
-def test_a_run_mends_a_damaged_model_and_dvc_while_it_refuses_a_second_and_outlives_its_server(desk):
+def test_a_run_mends_a_damaged_model_and_outlives_its_server(desk):
     (weights,) = desk.root.glob("registry/bundles/*/arrays.safetensors")
     weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
     workspace = open_workspace(desk.root)
     with pytest.raises(ModelError, match="does not match its checksum"):
         load_bundle(workspace, required_champion(workspace))
-    for torn in ("dvc.lock", "data/raw.dvc", ".dvc/tmp/rwlock"):
-        (desk.root / torn).write_bytes(desk.read(torn)[:9])
-
-    with desk.started("lendfolio", "run") as run:
+    with desk.started("lendfolio", "run", "--target-return", "4%") as run:
         desk.hear(run, "stamp", "running")
-        run.send_signal(signal.SIGSTOP)
-        assert "Another command is working" in desk.lendfolio("run", code=6)
         next(process for process in family_of(run) if "--multiprocessing-fork" in process.cmdline()).kill()
-        run.send_signal(signal.SIGCONT)
-        assert ["train", "running"] not in map(str.split, run.stderr)
         assert run.wait(180) == 0
     assert_whole(desk)
     assert states(desk) == {"COMPLETED"}
 
 
+def test_a_run_refuses_a_second_and_ctrl_c_ends_its_every_stage(desk):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job's children would ignore it
+    started = desk.add_endless_stage()
+    with desk.started("lendfolio", "run", "--budget", 1000) as run:
+        command = started()
+        assert "Another command is working" in desk.lendfolio("run", code=6)
+        run.send_signal(signal.SIGINT)
+        assert run.wait(120) == 1
+        assert "Traceback" not in run.stderr.read()
+        assert not is_alive(command)
+    assert_whole(desk)
+
+
 @pytest.mark.thorough
 def test_serve_outlives_an_outside_server_and_closes_the_run_that_lost_it(desk, tmp_path):
     desk.set(operations={"orders_schedule": None, "monitor_schedule": None})
-    desk.environment["PREFECT_CLIENT_MAX_RETRIES"] = "0"  # or each request would wait for the server a while
 
     def run_in(state):
         return desk.wait_for(lambda: ui.ask("/flow_runs/filter", flow_runs={"state": {"type": {"any_": [state]}}}))[0]

@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 import psutil
 import pytest
 
-from flows.server import prefect_api
+from flows.server import note_served, prefect_api, standing_api
 from lendfolio.errors import ServerError, SettingsError
 from lendfolio.workspace.cool_down import is_cooling_down
 from lendfolio.workspace.create import create
@@ -102,12 +102,12 @@ class Served:
     def triggered(self, flow, number):
         return self.desk.wait_for(lambda: self.ui.runs(flow, "work")[number:])[0]["id"]
 
-    def start_on_schedule(self, flow):
+    def start_on_schedule(self, flow, **parameters):
         """One whose only time is in the past, so that its run is due at once."""
         path, earlier = f"/deployments/{self.ui.deployment(flow, 'work')['id']}", self.ui.runs(flow, "work")
         due = datetime.now(UTC) - timedelta(hours=1)
         once = {"schedule": {"rrule": f"DTSTART:{due:%Y%m%dT%H%M%S}\nRRULE:FREQ=DAILY;COUNT=1"}, "active": True}
-        self.ui.post(f"{path}/schedules", json=[once]).raise_for_status()
+        self.ui.post(f"{path}/schedules", json=[once | {"parameters": parameters}]).raise_for_status()
         self.ui.ask(f"{path}/schedule", start_time=(due - timedelta(hours=1)).isoformat())
         (run,) = {it["id"] for it in self.ui.runs(flow, "work")} - {it["id"] for it in earlier}
         return run
@@ -146,10 +146,10 @@ def test_a_degraded_champion_orders_nothing_until_a_retrain_that_was_cancelled_i
     (event,) = ui.ask("/events/filter", filter={"event": {"name": ["lendfolio.model.degraded"]}})["events"]
     assert (event["payload"]["champion"], event["payload"]["performance"]["verdict"]) == (1, "degraded")
 
-    withheld = served.start_on_schedule("orders")
+    withheld = served.start_on_schedule("orders", budget=1000)
     assert served.ending(withheld)["name"] == "Withheld"
     assert "the champion has degraded" in served.alerts(withheld)["No orders"]
-    assert desk.rows("reports/orders.csv") == []
+    assert (desk.rows("reports/orders.csv"), desk.facts["portfolio"]["settings"]["budget"]) == ([], 1000)
 
     served.await_idle()
     with served.stuck_in_stamp("monitor") as (monitoring, stage):
@@ -176,6 +176,7 @@ def test_a_degraded_champion_orders_nothing_until_a_retrain_that_was_cancelled_i
 def test_a_killed_run_alerts(served):
     served.await_idle()
     with served.stuck_in_stamp("orders") as (run, stage):
+        served.desk.wait_for(lambda: "RUNNING" in {task["state_type"] for task in served.ui.tasks(run)})
         served.run_process().kill()
         assert served.ending(run)["name"] == "Crashed"
         served.desk.wait_for(lambda: not is_alive(stage))
@@ -192,12 +193,14 @@ def test_settings_that_cannot_be_read_alert_those_whom_they_named(served):
     assert "Traceback" not in served.ui.log(run)
 
 
-def test_a_cut_input_fails_at_once_and_without_a_traceback(served):
-    orders = served.desk.read("reports/orders.csv")
-    with changed(served.desk.root / "data/raw/bids/bids.csv", lambda text: text[: text.rindex(b",", 0, 9000)]):
-        run = served.ui.start("orders", "work")
-        assert served.ending(run)["name"] == "Failed"
-    assert "cut" in served.alerts(run)["A run failed"]
+def test_an_input_error_fails_at_once_and_without_a_traceback(served):
+    orders, book = served.desk.read("reports/orders.csv"), served.desk.root / "data/raw/loans"
+    aside = book.rename(served.desk.root / "aside")
+    run = served.ui.start("orders", "work")
+    ending = served.ending(run)
+    aside.replace(book)
+    assert (ending["name"], ending["message"][:27]) == ("Failed", "data/raw/loans has no files")
+    assert ending["message"] in served.alerts(run)["A run failed"]
     served.await_idle()
     assert not any(word in served.ui.log(run) for word in ("Traceback", "Retry"))
     assert served.desk.read("reports/orders.csv") == orders
@@ -355,12 +358,16 @@ def test_a_schedule_is_checked_as_prefect_will_run_it(guest, schedule, message):
         deploy(guest)
 
 
-def test_a_profile_that_names_a_silent_server_is_told_of(tmp_path, monkeypatch):
+def test_a_silent_address_in_a_profile_is_an_error_unless_it_was_the_workspaces_own(tmp_path, monkeypatch):
     monkeypatch.setenv("PREFECT_HOME", str(tmp_path))
-    monkeypatch.setenv("PREFECT_CLIENT_MAX_RETRIES", "0")
+    workspace = create(tmp_path / "work")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}/api"
         (tmp_path / "profiles.toml").write_text(f'active = "team"\n[profiles.team]\nPREFECT_API_URL = "{url}"')
-        with pytest.raises(ServerError, match="Your Prefect profile names it"), prefect_api(create(tmp_path / "work")):
+        with pytest.raises(ServerError, match="Your Prefect profile names it"), prefect_api(workspace):
             pass
+        note_served(workspace, standing_api(workspace))
+        assert standing_api(workspace).url == url
+        (workspace.private / "prefect/ui").mkdir(parents=True)  # which only its own server makes
+        assert standing_api(workspace) is None

@@ -1,13 +1,12 @@
 """What unattended runs decide and show, without a server."""
 
-import json
-import sys
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 from functools import partial
 
+import httpx
 import polars as pl
-import psutil
 import pytest
 
 from flows.artifacts import ARTIFACTS
@@ -16,6 +15,7 @@ from lendfolio.files import read_json, read_parquet, write_json, write_parquet
 from lendfolio.workspace import Request, cool_down, graph
 from lendfolio.workspace.crew import Crew
 from lendfolio.workspace.opening import open_workspace
+from lendfolio.workspace.processes import plain_error
 from lendfolio.workspace.stages import run_stage
 from lendfolio.workspace.withholding import keep_champion, why_withheld
 from tests.pipeline.processes import is_alive
@@ -66,12 +66,7 @@ def test_only_a_retrain_that_was_asked_for_and_finished_begins_the_cool_down(wor
 
 
 def test_stopping_a_run_ends_a_users_own_stage_and_starts_no_other(desk, workspace):
-    waiting = "import os, time; open('pid', 'w').write(str(os.getpid())); time.sleep(600)"
-    stage = json.dumps({"cmd": f'"{sys.executable}" -c "{waiting}"'})
-    workspace.graph_file.write_text(
-        workspace.graph_file.read_text().replace("\nstages:", f"\nstages:\n  mine: {stage}")
-    )
-    crew = Crew(workspace)
+    started, crew = desk.add_endless_stage(), Crew(workspace)
 
     def work(name):
         with crew.shift(name):
@@ -79,12 +74,21 @@ def test_stopping_a_run_ends_a_users_own_stage_and_starts_no_other(desk, workspa
 
     with graph.entered(workspace), graph.planned(workspace) as plan, ThreadPoolExecutor() as threads:
         mine = threads.submit(work, "mine")
-        command = psutil.Process(int(desk.wait_for(lambda: (desk.root / "pid").exists() and desk.read("pid"))))
+        command = started()
         crew.stop()
         desk.wait_for(lambda: not is_alive(command), 20)
         assert isinstance(mine.exception(), CancelledError)
         with pytest.raises(CancelledError):
             work("publish")
+
+
+def test_a_server_that_is_down_is_a_passing_fault_whichever_library_met_it():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(httpx.ConnectError) as refused:
+            httpx.get(f"http://127.0.0.1:{deaf.getsockname()[1]}", trust_env=False)
+    assert plain_error(refused.value, "promote").is_passing
+    assert not plain_error(SettingsError("Mend it."), "promote").is_passing
 
 
 def test_the_orders_artifact_has_every_order(workspace):
