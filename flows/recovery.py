@@ -46,7 +46,7 @@ def _ending_after(state: State) -> State:
 def _close_tasks(run: FlowRun, ending: State) -> None:
     with get_client(sync_client=True) as client:
         for task in client.read_task_runs(flow_run_filter=FlowRunFilter(id=FlowRunFilterId(any_=[run.id]))):
-            if task.state and not task.state.is_final():
+            if not (task.state and task.state.is_final()):  # a server killed while it recorded one has left it none
                 client.set_task_run_state(task.id, ending.fresh_copy(), force=True)
 
 
