@@ -1,10 +1,11 @@
 """How soon the monitor catches a change, and how often it cries wolf: month-by-month replays.
 
-python -m benchmarks.monitor [--seeds N] [--book FILE --from YYYY-MM]
+python -m benchmarks.monitor [--seeds N] [--tapes N] [--book FILE --from YYYY-MM]
 """
 
 from dataclasses import replace
 from datetime import date
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from lendfolio.loans.timeline import first_day, month_of
 from lendfolio.monitoring import judge, performance
 from lendfolio.monitoring.loan_months import loan_months
 from lendfolio.reading import read_loans
+from lendfolio.reading.past_arrears import with_precedents
 from lendfolio.settings.history import HistorySettings
 from lendfolio.simulator import Marketplace, Shock
 
@@ -32,22 +34,29 @@ SHOCKS = {
 }
 
 
-def book_of(market: Marketplace, months_on: int) -> pl.DataFrame:
-    return observe(market.book(first_day(CUT_OFF + months_on)))
+@lru_cache(maxsize=64)
+def tape(market: Marketplace, months_on: int) -> pl.DataFrame:
+    return market.book(first_day(CUT_OFF + months_on))
 
 
-def is_degraded(champion: Bundle, market: Marketplace, months_on: int) -> bool:
-    return performance(champion, book_of(market, months_on))["verdict"] == "degraded"
+def book_of(market: Marketplace, months_on: int, tapes: int) -> pl.DataFrame:
+    """As a lender has it who keeps that many monthly tapes."""
+    kept = pl.concat(tape(market, months_on - age) for age in range(tapes))
+    return observe(with_precedents(tape(market, months_on), kept))
 
 
-def after_shock(champion: Bundle, market: Marketplace) -> dict[str, Any]:
+def is_degraded(champion: Bundle, book: pl.DataFrame) -> bool:
+    return performance(champion, book)["verdict"] == "degraded"
+
+
+def after_shock(champion: Bundle, market: Marketplace, tapes: int) -> dict[str, Any]:
     """Retrain in each month that the monitor asks, until a challenger is promoted."""
     found: dict[str, Any] = {"caught": np.inf, "old": np.nan, "new": np.nan}
     for months_on in range(1, 24 - AFTERWARDS + 1):
-        if is_degraded(champion, market, months_on):
-            found["caught"], book = min(found["caught"], months_on), book_of(market, months_on)
+        if is_degraded(champion, book := book_of(market, months_on, tapes)):
+            found["caught"] = min(found["caught"], months_on)
             if judge(challenger := Bundle.fit(book), champion, book).promote:
-                later = book_of(market, months_on + AFTERWARDS)
+                later = book_of(market, months_on + AFTERWARDS, tapes)
                 for name, bundle in {"old": champion, "new": challenger}.items():
                     months = loan_months(bundle.model, later, CUT_OFF + months_on)
                     found[name] = abs(months["defaulted"].sum() / months["hazard"].sum() - 1)
@@ -55,14 +64,15 @@ def after_shock(champion: Bundle, market: Marketplace) -> dict[str, Any]:
     return found
 
 
-def replay_simulator(seeds: int) -> None:
+def replay_simulator(seeds: int, tapes: int) -> None:
     false_alarms, results = 0, {name: [] for name in SHOCKS}
     for seed in range(seeds):
         market = replace(MARKET, seed=seed)
-        champion = Bundle.fit(book_of(market, 0))
-        false_alarms += sum(is_degraded(champion, market, months_on) for months_on in range(1, REPLAY + 1))
+        champion = Bundle.fit(book_of(market, 0, tapes))
+        books = (book_of(market, months_on, tapes) for months_on in range(1, REPLAY + 1))
+        false_alarms += sum(is_degraded(champion, book) for book in books)
         for name, (shock, _, _) in SHOCKS.items():
-            results[name].append(after_shock(champion, replace(market, shock=shock)))
+            results[name].append(after_shock(champion, replace(market, shock=shock), tapes))
     print(f"Simulated, {seeds} seeds. Without change: {false_alarms} false retrains in {seeds * REPLAY} months.")
     for name, (_, first_known, allowed) in SHOCKS.items():
         caught, old, new = (np.array([result[key] for result in results[name]]) for key in ("caught", "old", "new"))
@@ -91,10 +101,11 @@ def replay_book(path: Path, start: date) -> None:
 
 @click.command(help=__doc__)
 @click.option("--seeds", default=20)
+@click.option("--tapes", default=12, help="How many monthly tapes the simulated lender keeps.")
 @click.option("--book", type=Path, help="Replay this loan book in place of the simulator.")
 @click.option("--from", "start", type=click.DateTime(["%Y-%m"]), default="2009-01")
-def main(seeds: int, book: Path | None, start: Any) -> None:
-    replay_book(book, start.date()) if book else replay_simulator(seeds)
+def main(seeds: int, tapes: int, book: Path | None, start: Any) -> None:
+    replay_book(book, start.date()) if book else replay_simulator(seeds, tapes)
 
 
 if __name__ == "__main__":

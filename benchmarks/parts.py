@@ -68,7 +68,8 @@ def kernel_parts(model: DefaultModel, book: pl.DataFrame, held_out: np.ndarray, 
     if bundle.investors and bids is not None:
         sources = sources.join(bundle.investors.scores(later, bids), "loan_id", "left", maintain_order="left")
     forecasts = {"no kernel": implied}
-    forecasts |= {name: Valuer.fit(past, sources=[name]).predict(sources)[0] for name in bundle.valuer.sources}
+    with np.errstate(invalid="ignore"):  # a loan without bids gets no risk from the investors' kernels alone
+        forecasts |= {name: Valuer.fit(past, sources=[name]).predict(sources)[0] for name in bundle.valuer.sources}
     forecasts["all kernels"] = bundle.valuer.predict(sources)[0]
     earned = cashflows.as_return(cashflows.cash_received(later, bundle.economics.service_fee), later)
     return {
