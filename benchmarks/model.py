@@ -18,9 +18,11 @@ from lendfolio.loans.schema import OUTCOMES
 from lendfolio.monitoring import drift
 from lendfolio.reading import read_loans
 from lendfolio.risk.baseline import BaselineHazard
+from lendfolio.risk.capacity import hidden_units, with_cliffs
 from lendfolio.risk.clusters import Clusters
 from lendfolio.risk.design import Design
 from lendfolio.risk.encoder import Encoder
+from lendfolio.risk.experts import Experts
 from lendfolio.risk.fitting import fit_experts
 from lendfolio.risk.prior import Choice
 from lendfolio.risk.search import search
@@ -54,11 +56,10 @@ def _compare(whole: pl.DataFrame, size: str) -> list[Row]:
 
     features, unseen = (peers.for_trees(encoder.table(loans).to_pandas()) for loans in (book, later))
     defaulted, truth = ((loans["status"] == "defaulted").to_numpy() for loans in (book, later))
-    ours = timed(
-        lambda: fit_experts(TrainingSet.of(book, replace(design, encoder=Encoder.fit(book))), Choice()), repeats
-    )
+    ours = timed(lambda: _one_fit(book, design), repeats)
+    design, member = ours.result
     trees = timed(lambda: peers.trees(features, defaulted), repeats)
-    chances = design.lifetimes(later, [ours.result]).pd, trees.result.predict_proba(unseen)[:, 1]
+    chances = design.lifetimes(later, [member]).pd, trees.result.predict_proba(unseen)[:, 1]
     fitting = Row("one fit", "", ours, "LightGBM", trees, _aucs(truth, *chances))
 
     searching = timed(lambda: search(book, design, ModelSettings())[0])
@@ -76,6 +77,12 @@ def _compare(whole: pl.DataFrame, size: str) -> list[Row]:
     apart = [Row("search", "", searching, quality=str(searching.result)), Row("validation and five folds", "", folds)]
     rows = [clustering, fitting, *apart, scoring, _drift(book.select(encoder.required), later.select(encoder.required))]
     return [replace(row, size=size) for row in rows]
+
+
+def _one_fit(book: pl.DataFrame, design: Design) -> tuple[Design, Experts]:
+    """With the capacity that the book would be given."""
+    design = with_cliffs(book, replace(design, encoder=Encoder.fit(book)), ModelSettings())
+    return design, fit_experts(TrainingSet.of(book, design), Choice(units=hidden_units(book, ModelSettings())))
 
 
 def _cluster(book: pl.DataFrame, later: pl.DataFrame, encoder: Encoder, repeats: int) -> tuple[Clusters, Row]:

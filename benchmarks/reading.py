@@ -18,7 +18,11 @@ from lendfolio.reading import read_bids, read_book, stream_loans
 from lendfolio.reading.mapping import built_in, kind_of
 
 LENDING_CLUB = built_in()[0]
-SOURCES = {name: sources[0].column for name, sources in LENDING_CLUB.columns.items() if name != "listed_date"}
+SOURCES = {
+    name: next(source.column for source in sources if not source.column.endswith("_joint"))  # no loan here is joint
+    for name, sources in LENDING_CLUB.columns.items()
+    if name != "listed_date"
+}
 COLUMNS = sorted(set(SOURCES.values()))
 STATUSES = {text: status for status, texts in LENDING_CLUB.statuses.items() for text in texts}
 MONTH = "%b-%Y"
