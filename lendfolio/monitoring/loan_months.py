@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from lendfolio.loans import Lifetimes
+from lendfolio.loans.sampling import evenly_spaced
 from lendfolio.loans.timeline import MONTHS_SEEN, month
 from lendfolio.risk import RiskModel
 
@@ -13,7 +14,7 @@ MOST_LOANS = 200_000  # with more, sampling error is already far below any mater
 def running_after(book: pl.DataFrame, after: int) -> pl.DataFrame:
     """The loans that were seen running in some month later than `after`."""
     loans = book.filter(MONTHS_SEEN > 0, month("issue_date") + MONTHS_SEEN > after)
-    return loans.gather_every(max(1, -(-loans.height // MOST_LOANS)))
+    return evenly_spaced(loans, MOST_LOANS)
 
 
 def loan_months(model: RiskModel, book: pl.DataFrame, after: int = 0) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 from lendfolio.account import Holdings
 from lendfolio.files import read_json
 from lendfolio.formats import Content, Format
+from lendfolio.loans.sampling import evenly_spaced
 from lendfolio.portfolio import Outlook, PortfolioSummary
 from lendfolio.portfolio.orders import order_columns
 from lendfolio.risk.flags import SEPARATOR, FlagKind
@@ -115,7 +116,7 @@ def allocation(orders: pl.DataFrame) -> list[Row]:
 def listing_facts(scores: pl.DataFrame) -> ListingFacts:
     flagged = scores.filter(pl.col("flags") != "").select(pl.col("flag_codes", "flags").str.split(SEPARATOR))
     by_code = flagged.explode("flag_codes", "flags").group_by("flag_codes").agg(pl.len(), pl.first("flags"))
-    points = scores.gather_every(max(1, -(-scores.height // PLOTTED_LISTINGS)))
+    points = evenly_spaced(scores, PLOTTED_LISTINGS)
     return {
         "count": scores.height,
         "date": scores.select(pl.max("snapshot_date")).item(),

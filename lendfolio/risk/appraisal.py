@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import torch
 
+from lendfolio.loans.sampling import evenly_spaced
 from lendfolio.loans.timeline import month, snapshot_date
 from lendfolio.risk import inputs, metrics
 from lendfolio.risk.card import ClusterProfile, Effect, Eras, ExpertProfile, ModelCard, Validation
@@ -19,7 +20,7 @@ ERA_Z = 4  # the best of many possible cuts is tested, so the bar is high
 def model_card(model: DefaultModel, book: pl.DataFrame, judged: pl.DataFrame, validation: Validation) -> ModelCard:
     """`judged` is the book, or a sample of a large one, with its out-of-fold `pd`, `expected` and `return`."""
     encoder = model.design_.encoder
-    sample = judged.gather_every(-(-judged.height // SAMPLE))
+    sample = evenly_spaced(judged, SAMPLE)
     fifth = pl.col("pd").rank("ordinal").cast(pl.Int64).sub(1) * 5 // pl.len() + 1
     return {
         "simulated": is_simulated(book),

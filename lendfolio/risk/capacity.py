@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from lendfolio.loans.sampling import evenly_spaced
 from lendfolio.parallel import slices, threaded
 from lendfolio.risk.cliffs import find_cliffs
 from lendfolio.risk.design import Design
@@ -29,8 +30,8 @@ def with_cliffs(book: pl.DataFrame, design: Design, settings: ModelSettings) -> 
     """They are sought in what a plain model gets wrong, and only in a book that is given hidden units too."""
     if not hidden_units(book, settings):
         return design
-    sample = _at_most(CLIFF_LOANS, book)
-    plain = fit_experts(TrainingSet.of(_at_most(PLAIN_LOANS, sample), design, settings.device), Choice(experts=1))
+    sample = evenly_spaced(book, CLIFF_LOANS)
+    plain = fit_experts(TrainingSet.of(evenly_spaced(sample, PLAIN_LOANS), design, settings.device), Choice(experts=1))
 
     def expected(rows: slice) -> np.ndarray:
         return expected_by_now(sample[rows], design.lifetimes(sample[rows], [plain]))
@@ -39,7 +40,3 @@ def with_cliffs(book: pl.DataFrame, design: Design, settings: ModelSettings) -> 
         outcomes = sample["default_chance"].to_numpy(), np.concatenate(threaded(expected, slices(sample.height, CHUNK)))
         encoded = design.encoder.transform(design.encoder.table(sample))
         return replace(design, cliffs=find_cliffs(design.encoder, encoded, *outcomes))
-
-
-def _at_most(count: int, loans: pl.DataFrame) -> pl.DataFrame:
-    return loans.gather_every(-(-loans.height // count))

@@ -10,6 +10,7 @@ import polars as pl
 from scipy.special import ndtri
 
 from lendfolio.errors import InputError, ModelError
+from lendfolio.loans.sampling import evenly_spaced
 from lendfolio.risk import inputs
 
 SAMPLE = 50_000
@@ -76,7 +77,7 @@ class Encoder:
         cls, book: pl.DataFrame, in_listings: Collection[str] | None = None, excluded: Collection[str] = ()
     ) -> Self:
         names, left_out = inputs.choose_columns(book, in_listings, excluded)
-        table = inputs.with_derived(book.gather_every(-(-book.height // SAMPLE)), names)
+        table = inputs.with_derived(evenly_spaced(book, SAMPLE), names)
         if "sub_grade_rank" in table and table["sub_grade_rank"].null_count() == table["sub_grade"].null_count():
             table = table.drop("sub_grade", "grade", strict=False)
         numbers, levels = {}, {}

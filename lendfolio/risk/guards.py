@@ -9,6 +9,7 @@ import polars as pl
 from lendfolio.errors import ModelError
 from lendfolio.loans.arrays import Floats
 from lendfolio.loans.protected import refuse_protected
+from lendfolio.loans.sampling import evenly_spaced
 from lendfolio.risk import inputs, metrics
 from lendfolio.risk.encoder import Encoder
 from lendfolio.risk.sample import require_evidence
@@ -58,7 +59,7 @@ def fit_encoder(
 
 def refuse_leaks(book: pl.DataFrame, encoder: Encoder, confirmed: Collection[str] = ()) -> None:
     # Among closed loans of a live book, recent features would look prophetic, because early defaults close first.
-    seen = book.gather_every(-(-book.height // SAMPLE)).filter(metrics.WINDOW > 0)
+    seen = evenly_spaced(book, SAMPLE).filter(metrics.WINDOW > 0)
     seen = seen.sort("issue_date", maintain_order=True)
     defaulted, table = seen["default_chance"].to_numpy(), encoder.table(seen)
     for name in encoder.features:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from lendfolio.loans.sampling import evenly_spaced
 from lendfolio.risk.inputs import BLANK_IS_NEVER
 
 SAMPLE = 20_000
@@ -13,7 +14,7 @@ ReferenceLoan = dict[str, float | str | None]
 
 def reference_loan(book: pl.DataFrame, columns: Iterable[str]) -> ReferenceLoan:
     """The history's median of each number and of the sub-grade, and its commonest category and term."""
-    sample = book.select(*dict.fromkeys([*columns, "term_months"])).gather_every(-(-book.height // SAMPLE))
+    sample = evenly_spaced(book.select(*dict.fromkeys([*columns, "term_months"])), SAMPLE)
     return {column.name: _typical(column) for column in sample}
 
 

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from lendfolio.loans.sampling import evenly_spaced
 from lendfolio.parallel import Mapper
 from lendfolio.risk import metrics
 from lendfolio.risk.capacity import hidden_units
@@ -28,7 +29,7 @@ def search(
 
     Each setting is varied alone, and leaves its usual value only for a gain beyond sampling error.
     """
-    earlier, later = split_by_time(book.gather_every(-(-book.height // SEARCH_LOANS)))
+    earlier, later = split_by_time(evenly_spaced(book, SEARCH_LOANS))
     judge = partial(_judge, TrainingSet.of(earlier, design, settings.device), later)
     experts, penalty, units = settings.experts, settings.penalty, hidden_units(book, settings)
     usual = Choice(experts or Choice().experts, penalty or Choice().penalty, units)
