@@ -28,6 +28,15 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def copy_file(source: Path, target: Path) -> None:
+    with replacing(target) as draft:
+        shutil.copyfile(source, draft)
+
+
+def is_copy(source: Path, target: Path) -> bool:
+    return target.exists() and checksum(target) == checksum(source)
+
+
 def copy_folder(source: Path, target: Path) -> None:
     """Replace `target` by a copy of `source`. A crash leaves it whole or absent."""
     copy_into(target, source, [path.name for path in source.iterdir()])

@@ -1,10 +1,9 @@
 """Record the order list in the ledger, and move the finished files into reports/ by rename."""
 
 import logging
-import shutil
 from pathlib import Path
 
-from lendfolio.files import checksum, read_json, read_parquet, replacing
+from lendfolio.files import copy_file, is_copy, read_json, read_parquet
 from lendfolio.workspace import Workspace
 from lendfolio.workspace.snapshots import publish_drift
 
@@ -27,14 +26,11 @@ def run(workspace: Workspace) -> None:
         return
     publish_drift(workspace)
     targets = {workspace.data / name: workspace.reports / Path(name).name for name in FINISHED}
-    changed = [
-        source for source, target in targets.items() if not target.exists() or checksum(target) != checksum(source)
-    ]
+    changed = [source for source, target in targets.items() if not is_copy(source, target)]
     if changed:
         _record(workspace)
     for source in changed:
-        with replacing(targets[source]) as draft:
-            shutil.copyfile(source, draft)
+        copy_file(source, targets[source])
 
 
 def _record(workspace: Workspace) -> None:

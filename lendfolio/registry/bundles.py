@@ -1,11 +1,10 @@
 """The registry's own copies of the bundles, each in a folder named by its checksum."""
 
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
 from lendfolio.errors import ModelError
-from lendfolio.files import read_json, replacing
+from lendfolio.files import copy_file, read_json
 from lendfolio.registry.version import Version
 from lendfolio.storage import MANIFEST, verify
 
@@ -43,5 +42,4 @@ def files_of(bundle: Path) -> list[str]:
 def copy_files(source: Path, target: Path, names: Iterable[str]) -> None:
     """Each whole and in turn, so that the last one shows that all are there."""
     for name in names:
-        with replacing(target / name) as draft:
-            shutil.copyfile(source / name, draft)
+        copy_file(source / name, target / name)

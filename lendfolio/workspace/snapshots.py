@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lendfolio.errors import InputError
-from lendfolio.files import checksum, read_json, replacing, write_json, write_text
+from lendfolio.files import copy_file, is_copy, read_json, write_json, write_text
 from lendfolio.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -57,6 +57,5 @@ def publish_drift(workspace: Workspace) -> None:
 
 
 def _copy(source: Path, target: Path) -> None:
-    if not target.exists() or checksum(target) != checksum(source):
-        with replacing(target) as draft:
-            shutil.copyfile(source, draft)
+    if not is_copy(source, target):
+        copy_file(source, target)
