@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from lendfolio.files import read_json, read_parquet
 from lendfolio.reading.summary import rows_kept
 from lendfolio.reports import describe_model, headline, table
-from lendfolio.reports.facts import read_facts
+from lendfolio.reports.facts import SHOWN_REFUSALS, read_facts
 from lendfolio.reports.sentences import verdicts
 from lendfolio.validation import own_failures
 from lendfolio.valuation.bundle_format import read_card
@@ -15,7 +15,6 @@ from lendfolio.workspace import Workspace
 from lendfolio.workspace.models import exported_bundle, exported_record
 
 INPUTS = {"book": "Loan book", "listings": "Listings", "bids": "Bids"}
-SHOWN_REFUSALS = 50
 
 
 class Artifact(NamedTuple):

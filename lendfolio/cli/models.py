@@ -91,6 +91,17 @@ def serve(port: int) -> None:
     serve_champion(here(), port)
 
 
+@models.command()
+@why_option
+@json_option
+def keep(why: str, as_json: bool) -> None:
+    """Let a degraded champion go on placing unattended orders, until the book has another month."""
+    from lendfolio.workspace.withholding import keep_champion
+
+    decision = keep_champion(here(), why)
+    show(as_json, decision, f"Version {decision['version']} is kept, until the book has another month.")
+
+
 def _crown(action: "Action", number: int | None, why: str, as_json: bool) -> None:
     from lendfolio.workspace.models import crown
 

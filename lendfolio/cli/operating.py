@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from lendfolio.cli.models import models, why_option
 from lendfolio.cli.shared import here, json_option, show
 
 if TYPE_CHECKING:
@@ -44,17 +43,6 @@ def retrain(as_json: bool) -> None:
 
     decision = launch.retrain()
     show(as_json, decision, _decided(decision))
-
-
-@models.command()
-@why_option
-@json_option
-def keep(why: str, as_json: bool) -> None:
-    """Let a degraded champion go on placing unattended orders, until the book has another month."""
-    from lendfolio.workspace.withholding import keep_champion
-
-    decision = keep_champion(here(), why)
-    show(as_json, decision, f"Version {decision['version']} is kept, until the book has another month.")
 
 
 def _decided(decision: "Retraining") -> str:
